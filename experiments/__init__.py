@@ -1,0 +1,1 @@
+"""One short module per paper or study."""

@@ -1,0 +1,15 @@
+from . import methods as methods
+from .bearings import Geometry as Geometry
+from .data.datasets import load_dataset as load_dataset
+from .data.readers import read as read
+from .data.recording import Recording as Recording
+from .data.simulator import simulate as simulate
+from .errors import JaxbearingError as JaxbearingError
+from .transforms.ssa import diagonal_average as diagonal_average
+from .transforms.ssa import hankelize as hankelize
+from .transforms.ssa import ssa as ssa
+from .transforms.ssa import ssa_components as ssa_components
+from .transforms.ssa import ssa_spectrum as ssa_spectrum
+from .transforms.ssa import w_correlation as w_correlation
+from .transforms.stft import spectrogram as spectrogram
+from .transforms.stft import stft as stft

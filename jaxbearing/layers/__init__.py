@@ -1,0 +1,1 @@
+"""Building blocks with a fast CPU lowering and lax's own elsewhere."""

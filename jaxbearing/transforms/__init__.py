@@ -1,0 +1,1 @@
+"""Pure JAX signal kernels on arrays shaped [..., time]."""

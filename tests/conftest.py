@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def recordings_folder():
+    """The folder of real recordings (`cwru/`, `hit_sm/`, ...); tests that need it are skipped without it."""
+    if "JAXBEARING_RECORDINGS" not in os.environ:
+        pytest.skip("JAXBEARING_RECORDINGS does not name a folder of real recordings")
+    return Path(os.environ["JAXBEARING_RECORDINGS"])

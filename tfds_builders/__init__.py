@@ -1,0 +1,1 @@
+"""TFDS builders and parsers for the public bearing datasets."""
