@@ -1,0 +1,40 @@
+"""How every command ends when the cause is the user's: one plain line, never a traceback."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jaxbearing.errors import JaxbearingError
+
+
+def printable(text: str) -> str:
+    """Spell out line breaks and control codes, so that a user's text cannot steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def print_error(error: Exception) -> None:
+    """Write the error as one line on standard error."""
+    names_file = isinstance(error, OSError) and error.filename
+    message = f"{error.filename}: {error.strerror}" if names_file else str(error)  # type: ignore[attr-defined]
+    print(f"error: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """Exit with status 1 on a user's mistake, 130 on Ctrl-C, and quietly when the output's reader has left."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()  # A closed pipe or a full disk must show here, not while Python exits.
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(128 + signal.SIGPIPE) from None
+    except (JaxbearingError, OSError) as error:
+        print_error(error)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        raise SystemExit(128 + signal.SIGINT) from None
