@@ -1,0 +1,26 @@
+"""What the parsers of the native formats have in common. No parser imports TFDS."""
+
+import csv
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Signals(NamedTuple):
+    """The 1-D channels of one file, in the papers' order. Whatever is not known is None."""
+
+    channels: dict[str, np.ndarray]
+    sample_rate: float | None
+    rpm: float | None = None
+
+
+def read_manifest(name: str) -> list[dict[str, str]]:
+    """The rows of a file list that ships with this package, such as `cwru/manifest.csv`."""
+    return list(csv.DictReader((Path(__file__).parent / name).read_text(encoding="utf-8").splitlines()))
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
