@@ -1,0 +1,63 @@
+"""The coercion and checks that every transform applies to its arguments, before it enters `jit`."""
+
+from numbers import Integral
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbearing.errors import ArgumentError
+
+MAX_SAMPLES = 2**28
+MAX_ELEMENTS = 2**30
+
+
+def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
+    """Return real signals `[..., time]` as float32, or as float64 if they are and the user has enabled it.
+
+    A NumPy array stays one, since a jitted function takes it faster than `jnp.asarray` does.
+    """
+    if not isinstance(x, Array):
+        try:
+            x = np.asarray(x)
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(f"{name} must be one array, with signals of equal length") from error
+    if x.dtype.kind not in "biuf" and not jnp.issubdtype(x.dtype, jnp.floating):
+        raise ArgumentError(f"{name} must hold real numbers, got dtype {x.dtype}")
+    if x.ndim == 0 or not min_samples <= x.shape[-1] <= MAX_SAMPLES:
+        raise ArgumentError(
+            f"{name} must have {min_samples} to {MAX_SAMPLES} samples on its last axis, got shape {x.shape}"
+        )
+    is_double = x.dtype.kind == "f" and x.dtype.itemsize >= 8
+    dtype = jax.dtypes.canonicalize_dtype(np.float64) if is_double else np.float32
+    return x if x.dtype == dtype else x.astype(dtype)
+
+
+def check_static(name: str, value: Any) -> None:
+    """Refuse a traced value, or a list that holds one, where the value decides a shape or a constant."""
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+        raise ArgumentError(
+            f"{name} must be a plain Python or NumPy value, got a traced one; "
+            "under jit, close over it or list it in static_argnames"
+        )
+
+
+def as_integer(name: str, value: Any, low: int, high: int, reason: str = "") -> int:
+    """Return a static integer from `low` to `high`. `reason` says where the range comes from."""
+    if type(value) is not int:
+        check_static(name, value)
+        if isinstance(value, Array | np.ndarray) and value.ndim == 0:
+            value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        shown = " ".join(repr(value).split())
+        because = f" ({reason})" if reason else ""
+        raise ArgumentError(f"{name} must be an integer from {low} to {high}{because}, got {shown:.60}")
+    return int(value)
+
+
+def check_elements(what: str, count: int, remedy: str) -> None:
+    """Refuse an array for one signal that is too large to be meant."""
+    if count > MAX_ELEMENTS:
+        raise ArgumentError(f"{what} would hold {count} numbers, above the limit of {MAX_ELEMENTS}; {remedy}")

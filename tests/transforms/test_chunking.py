@@ -1,0 +1,74 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import export
+from jax.sharding import PartitionSpec
+
+from jaxbearing.transforms.chunking import CPU_CHUNK_BYTES, map_chunks
+
+TIME = 64
+
+
+def kernel(rows):
+    """Needs TIME times the memory of its input."""
+    outer = jnp.sin(rows[:, :, None] * rows[:, None, :])
+    return jnp.einsum("rij,rjk->ri", outer, outer)
+
+
+@jax.jit
+def chunked(x):
+    return map_chunks(kernel, x, row_bytes=CPU_CHUNK_BYTES // 4)
+
+
+def signals(*leading):
+    return np.random.default_rng(0).normal(size=(*leading, TIME)).astype(np.float32)
+
+
+def whole(x):
+    return jax.jit(kernel)(x.reshape(-1, TIME)).reshape(x.shape)
+
+
+def gradient(function):
+    return jax.jit(jax.grad(lambda x: function(x).sum()))
+
+
+@pytest.mark.parametrize("leading", [(), (11,), (2, 5), (0,), (3, 0)])
+def test_any_leading_axes_give_the_whole_batch_result(leading):
+    x = signals(*leading)
+    np.testing.assert_allclose(chunked(x), whole(x), atol=1e-3, strict=True)
+
+
+def test_vmap_pmap_shard_map_and_gradients_agree():
+    x = signals(2, 5)
+    mesh = jax.sharding.Mesh(jax.devices()[:2], "d")
+    sharded = jax.shard_map(chunked, mesh=mesh, in_specs=PartitionSpec("d"), out_specs=PartitionSpec("d"))
+    for mapped in (jax.vmap(chunked, 1, 1), jax.pmap(chunked), sharded):
+        np.testing.assert_allclose(mapped(x), whole(x), atol=1e-3)
+    for derived in (gradient(jax.vmap(chunked)), jax.vmap(gradient(chunked))):
+        np.testing.assert_allclose(derived(x), gradient(whole)(x), atol=1e-2)
+    np.testing.assert_allclose(gradient(gradient(chunked))(x), gradient(gradient(whole))(x), atol=0.1)
+
+
+def test_per_row_arrays_and_tree_results():
+    def scale(x, gain):
+        return map_chunks(lambda r, g: (r * g[:, None], g), x, gain, row_bytes=CPU_CHUNK_BYTES // 2)
+
+    x, gains = signals(5), np.arange(15, dtype=np.float32).reshape(3, 5)
+    scaled, same = jax.jit(jax.vmap(scale, (None, 0)))(x, gains)
+    np.testing.assert_array_equal(scaled, x * gains[..., None])
+    np.testing.assert_array_equal(same, gains)
+
+
+@pytest.mark.parametrize("function", [chunked, jax.vmap(chunked), gradient(jax.vmap(chunked))])
+def test_working_memory_is_far_below_the_whole_batch(function):
+    batch = jax.ShapeDtypeStruct((10_000, TIME), np.float32)
+    memory = jax.jit(function).lower(batch).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < 2 * memory.argument_size_in_bytes
+
+
+def test_exports_with_a_symbolic_batch():
+    batch = jax.ShapeDtypeStruct(export.symbolic_shape(f"b, {TIME}"), np.float32)
+    exported = export.export(chunked, platforms=["cpu", "cuda"])(batch)
+    for x in (signals(1), signals(11)):
+        np.testing.assert_allclose(exported.call(x), whole(x), atol=1e-3)
