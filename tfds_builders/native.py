@@ -21,6 +21,8 @@ def read_manifest(name: str) -> list[dict[str, str]]:
     return list(csv.DictReader((Path(__file__).parent / name).read_text(encoding="utf-8").splitlines()))
 
 
-def sha256(path: Path) -> str:
+def checksum(path: Path, *, git_blob: bool = False) -> str:
+    """A file's SHA-256, or its git blob id."""
+    digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if git_blob else hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, lambda: digest).hexdigest()

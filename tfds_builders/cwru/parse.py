@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfds_builders.errors import DatasetError
-from tfds_builders.native import Signals, read_manifest, sha256
+from tfds_builders.native import Signals, checksum, read_manifest
 
 CHANNELS = ("DE", "FE", "BA")
 MISNUMBERED = {174, *range(3001, 3009)}  # their variables carry numbers that no file has
@@ -61,7 +61,7 @@ def identify(names: Iterable[str], path: Path) -> Record | None:
     """The record in a file with these variable names: by checksum, or for a re-saved copy by number."""
     size = path.stat().st_size
     if same_size := [record for record in records().values() if record.size == size]:
-        digest = sha256(path)
+        digest = checksum(path)
         if original := next((record for record in same_size if record.sha256 == digest), None):
             return original
     held = _numbers(names)

@@ -1,0 +1,123 @@
+"""Datasets by name: the four public ones through their TFDS builders, the simulator, and users' files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxbearing.bearings import Geometry
+from jaxbearing.data.recording import LazyChannels, Recording
+from jaxbearing.errors import DataError
+from tfds_builders.errors import DatasetError
+
+PUBLIC_DATASETS = ("cwru", "sq", "paderborn", "ottawa")
+DATASETS = ("simulated", *PUBLIC_DATASETS, "files")
+NOT_FOR_CLASSIFIERS = {"tacho"}  # the speed can give the label away
+
+
+def load_dataset(
+    name: str,
+    *,
+    source: str | os.PathLike[str] | None = None,
+    config: str | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+    sample_rate: float | None = None,
+) -> list[Recording]:
+    """A dataset's labelled recordings, always in the same order. Samples are read on first use.
+
+    Args:
+        name: One of `DATASETS`.
+        source: A folder that holds a public dataset's files, which are otherwise downloaded. For `files`,
+            a folder with one sub-folder per class, or a CSV manifest.
+        config: Which of a public dataset's recordings; by default the paper's selection.
+        data_dir: Where public datasets are kept; by default `$TFDS_DATA_DIR` or `~/tensorflow_datasets`.
+        sample_rate: In Hz, for `files` that do not state theirs.
+
+    >>> sorted({recording.label for recording in load_dataset("simulated")})
+    ['ball', 'cage', 'healthy', 'inner', 'outer']
+    """
+    if name not in DATASETS:
+        raise DataError(f"the dataset must be one of {', '.join(DATASETS)}, got {name!r}")
+    if sample_rate is not None and name != "files":
+        raise DataError(f"the {name} dataset has its own sample rate; leave out {sample_rate}")
+    if source == "":
+        raise DataError("the source is an empty string; give a folder, or leave it out")
+    if name in PUBLIC_DATASETS:
+        return _load_public(name, source, config, data_dir)
+    if config is not None:
+        raise DataError(f"only {', '.join(PUBLIC_DATASETS)} have configs; leave out {config!r}")
+    if name == "files":
+        if source is None:
+            raise DataError("the files dataset needs a source: a folder of class folders, or a CSV manifest")
+        from jaxbearing.data.collection import read_collection
+
+        return read_collection(Path(source), sample_rate=sample_rate)
+    if source is not None:
+        raise DataError(
+            f"the simulated dataset reads no files; name the dataset in {source}: {', '.join(DATASETS[1:])}"
+        )
+    from jaxbearing.data.simulator import simulated_dataset
+
+    return simulated_dataset()
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).splitlines())
+
+
+@contextmanager
+def _reading(folder: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # TFDS, protobuf and ArrayRecord each have errors of their own
+        raise DataError(
+            f"the prepared dataset {folder} is damaged; delete that folder and load again ({_one_line(error)})"
+        ) from error
+
+
+def _load_public(name: str, source: Any, config: str | None, data_dir: Any) -> list[Recording]:
+    import tensorflow_datasets as tfds
+
+    builder_class = getattr(import_module(f"tfds_builders.{name}.builder"), name.capitalize())
+    configs = [selection.name for selection in builder_class.BUILDER_CONFIGS]
+    if config not in (None, *configs):
+        raise DataError(f"{name}'s config must be one of {', '.join(configs)}, got {config!r}")
+    try:
+        builder = builder_class(config=config, data_dir=data_dir)
+        builder.download_and_prepare(download_config=tfds.download.DownloadConfig(manual_dir=source))
+    except DatasetError as error:
+        raise DataError(_one_line(error)) from error
+    except OSError as error:
+        raise DataError(
+            f"cannot prepare {name}: {_one_line(error)}; check that the source can be read, and that the "
+            "data directory (data_dir or TFDS_DATA_DIR) can be written and has room"
+        ) from error
+    with _reading(builder.data_dir):
+        examples = builder.as_data_source("train")
+
+    def load_channels(position: int) -> dict[str, np.ndarray]:
+        with _reading(builder.data_dir):
+            return examples[position]["channels"]
+
+    return [
+        Recording(
+            LazyChannels(
+                [channel for channel in facts["channels"] if channel not in NOT_FOR_CLASSIFIERS],
+                partial(load_channels, position),
+            ),
+            facts["sample_rate"],
+            label=facts["label"],
+            faults=tuple(facts["faults"]),
+            bearing=facts["bearing"],
+            condition=facts["condition"],
+            rpm=facts["rpm"],
+            geometry=Geometry(**facts["geometry"]),
+            source=f"{name}/{facts['file']}",
+        )
+        for position, facts in enumerate(builder.info.metadata["recordings"])
+    ]
