@@ -1,0 +1,100 @@
+"""`jb.ssa` against pyts, ssalib and a batched PyTorch version (Gram matrix, `eigh`)."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import jax.numpy as jnp
+import numpy as np
+
+import jaxbearing as jb
+from benchmarks.harness import Call, Peer, Workload
+
+# signals, samples, window, rank
+QUICK = [(32, 2048, 32, 8), (32, 2048, 64, 8)]
+FULL = [
+    *QUICK,
+    (32, 2048, 128, 8),
+    (32, 2048, 256, 8),
+    (1, 2048, 64, 8),
+    (10_000, 2048, 32, 8),
+    (1, 1_000_000, 32, 8),
+    (32, 2039, 47, 5),
+]
+
+
+def with_pyts(x: np.ndarray, window: int, rank: int) -> Call:
+    from pyts.decomposition import SingularSpectrumAnalysis
+
+    chunk = 32 if len(x) > 32 else None
+    return partial(SingularSpectrumAnalysis(window, [list(range(rank))], chunksize=chunk).transform, x)
+
+
+def with_ssalib(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
+    from ssalib import SingularSpectrumAnalysis
+
+    def one(signal: np.ndarray, matrix: str, solver: str) -> np.ndarray:
+        analysis = SingularSpectrumAnalysis(signal, window, matrix, solver, standardize=False)
+        return analysis.decompose(rank if solver == "scipy_sparse" else None)[list(range(rank))]
+
+    def each(matrix: str, solver: str) -> np.ndarray:
+        return np.stack([one(signal, matrix, solver) for signal in x])
+
+    settings = [("bk_covariance", "numpy_standard"), ("bk_trajectory", "scipy_sparse")]
+    return {setting[0]: partial(each, *setting) for setting in settings}
+
+
+def with_torch(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
+    import torch
+    from torch.nn.functional import conv_transpose1d
+
+    signals = torch.from_numpy(x)
+    t = torch.arange(x.shape[-1])
+    counts = torch.minimum(t + 1, t.flip(0) + 1).clamp(max=window)
+
+    def denoise(part: torch.Tensor, by_convolution: bool) -> torch.Tensor:
+        matrix = part.unfold(-1, window, 1).mT.contiguous()
+        basis = torch.linalg.eigh(matrix @ matrix.mT)[1][..., -rank:].mT
+        scores = basis @ matrix
+        if by_convolution:
+            filters = basis.reshape(-1, 1, window)
+            return conv_transpose1d(scores.flatten(0, 1), filters, groups=len(part)) / counts
+        padded = torch.nn.functional.pad(basis.mT @ scores, (0, window))
+        return padded.flatten(1)[:, :-window].unflatten(1, (window, -1)).sum(1) / counts
+
+    def in_chunks(rows: int, by_convolution: bool) -> torch.Tensor:
+        return torch.cat([denoise(part, by_convolution) for part in signals.split(rows)])
+
+    return {
+        f"{'convolution' if by_convolution else 'product'}, by {rows}": partial(
+            in_chunks, rows, by_convolution
+        )
+        for rows in {min(len(x), 8), min(len(x), 32)}
+        for by_convolution in (False, True)
+    }
+
+
+def noisy_tones(signals: int, samples: int) -> np.ndarray:
+    """Five tones of falling strength in white noise."""
+    random = np.random.default_rng(0)
+    x = random.standard_normal((signals, samples), np.float32)
+    for tone in range(5):
+        frequencies = random.uniform(0.3 + 0.5 * tone, 0.5 + 0.5 * tone, (signals, 1))
+        x += np.sin(frequencies * np.arange(samples)) * 2 * 0.7**tone
+    return x
+
+
+def workloads(quick: bool) -> Iterator[Workload]:
+    for signals, samples, window, rank in QUICK if quick else FULL:
+        x = noisy_tones(signals, samples)
+        # Name, version, goal, tolerance, most signals. PyTorch's float32 is the less exact where values tie.
+        rivals = [
+            ("pyts", with_pyts, 10, 1e-4, 32),
+            ("ssalib", with_ssalib, 10, 1e-4, 4),
+            ("PyTorch", with_torch, 2, 1e-3, 512),
+        ]
+        peers = []
+        for name, prepare, goal, tolerance, most in rivals:
+            call = partial(prepare, x[:most], window, rank)
+            peers.append(Peer(name, call, goal, tolerance, items=min(signals, most), try_one_thread=True))
+        ours = partial(jb.ssa, jnp.asarray(x), window=window, rank=rank)
+        yield Workload(f"{signals} x {samples}, window {window}, rank {rank}", ours, peers, signals)
