@@ -1,0 +1,51 @@
+"""Real-valued arguments, and arithmetic that holds at any amplitude."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms.arguments import check_static
+
+SAMPLE_RATES = (1e-9, 1e12)
+
+
+def as_numbers(name: str, values: Any, low: float, high: float, reason: str = "") -> np.ndarray:
+    """Return static numbers from `low` to `high` as float64. `reason` says where the range comes from."""
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError):
+        check_static(name, values)
+        array = np.asarray(None)
+    if array.dtype.kind in "iuf":
+        array = array.astype(np.float64)
+        valid = (low <= array) & (array <= high)
+        if valid.all():
+            return array
+        values = array[~valid][0].item()
+    shown = " ".join(repr(values).split())
+    because = f" ({reason})" if reason else ""
+    raise ArgumentError(f"{name} must be from {low:.10g} to {high:.10g}{because}, got {shown:.60}")
+
+
+def as_number(name: str, value: Any, low: float, high: float) -> float:
+    """Return one static number from `low` to `high`."""
+    if type(value) is float and low <= value <= high:
+        return value
+    array = as_numbers(name, value, low, high)
+    if array.ndim:
+        raise ArgumentError(f"{name} must be one number, got shape {array.shape}")
+    return float(array)
+
+
+def peak_of(x: Array) -> Array:
+    """A divisor `[..., 1]` that brings signals near 1, where their powers neither overflow nor vanish."""
+    peak = jnp.abs(lax.stop_gradient(x)).max(axis=-1, keepdims=True)
+    return jnp.where(peak == 0, 1, peak)
+
+
+def safe_sqrt(x: Array) -> Array:
+    """The square root, with a value and a gradient of zero where `x` is not above zero."""
+    return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
