@@ -14,11 +14,12 @@ import numpy as np
 import tensorflow_datasets as tfds
 from filelock import FileLock
 from pymatreader import read_mat
+from scipy.io.matlab import loadmat, matfile_version
 from tqdm import tqdm
 
 from tfds_builders import download
 from tfds_builders.catalogue import FAULT_TYPES, Entry, Geometry, Original, listing, unrepresented
-from tfds_builders.errors import DatasetError
+from tfds_builders.errors import DatasetError, reading_prepared
 from tfds_builders.native import Signals
 from tfds_builders.source import locate
 
@@ -30,11 +31,23 @@ class Selection(tfds.core.BuilderConfig):
     """A config: some of a dataset's recordings, in their order."""
 
     entries: Sequence[Entry] = dataclasses.field(default=(), repr=False)
+    left_out: Sequence[str] = ()  # files that would belong, each with its reason
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
         """These datasets are not in TFDS's cloud bucket, so it is not asked."""
+
+    def read_from_directory(self, dataset_info_dir: Any) -> None:
+        with reading_prepared(dataset_info_dir):
+            super().read_from_directory(dataset_info_dir)
+            self.metadata.load_metadata(dataset_info_dir)  # TFDS would let it be missing
+
+
+def _is_signal(samples: np.ndarray) -> bool:
+    return (
+        samples.dtype.kind in "fiu" and samples.size > 0 and np.abs(samples).max() <= np.finfo(np.float32).max
+    )
 
 
 def notify(message: str) -> None:
@@ -43,13 +56,14 @@ def notify(message: str) -> None:
 
 def read_native_mat(path: Path, parse: Callable[[Mapping[str, Any], Path], Signals | None]) -> Signals | None:
     try:
-        variables = read_mat(path)
+        is_hdf5 = matfile_version(path)[0] == 2  # a copy saved again as version 7.3
+        variables = read_mat(path) if is_hdf5 else loadmat(path, simplify_cells=True)
     except Exception as error:  # a damaged MAT file fails in many ways
         raise DatasetError(f"{path} is damaged or not a MAT file; get a fresh copy ({error})") from error
     return parse(variables, path)
 
 
-class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class BearingBuilder(tfds.core.GeneratorBasedBuilder):
     """A dataset whose examples are whole recordings, from a download or from TFDS's `manual_dir`.
 
     A prepared folder never changes. What the originals give lies where TFDS looks for it. What any other
@@ -92,6 +106,7 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         self._root, self._home = root, Path(self.data_dir)
         self._entries: Sequence[Entry] = self.builder_config.entries
         self._files: dict[str, Path] = {}
+        self._source_checked = False
 
     def _info(self) -> tfds.core.DatasetInfo:
         samples = tfds.features.Tensor(shape=(None,), dtype=np.float32, encoding=tfds.features.Encoding.BYTES)
@@ -118,6 +133,10 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             disable_shuffling=True,
         )
 
+    def is_prepared(self) -> bool:
+        """False until `download_and_prepare` has run, or `tfds.data_source` would ignore its `manual_dir`."""
+        return self._source_checked and super().is_prepared()
+
     def download_and_prepare(self, *, download_config: Any = None, **kwargs: Any) -> None:
         config = dataclasses.replace(
             download_config or tfds.download.DownloadConfig(), try_download_gcs=False
@@ -127,11 +146,15 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         self._data_dir = str(folder)
         if not folder.exists() or config.download_mode.overwrite_dataset:
             (self._root / self.name).mkdir(parents=True, exist_ok=True)
+            notify(f"{self.name}: preparing {folder}")
             with FileLock(self._root / self.name / ".lock"):
                 for abandoned in folder.parent.glob("incomplete.*"):  # the lock shows that its run is dead
                     shutil.rmtree(abandoned)
                 super().download_and_prepare(download_config=config, **kwargs)
         self.info.read_from_directory(self.data_dir)
+        self._source_checked = True
+        if self.builder_config.left_out:
+            notify(f"{self.name}: leaving out {listing(self.builder_config.left_out)}")
         present = {recording["file"] for recording in self.info.metadata["recordings"]}
         if absent := [entry.file for entry in self._entries if entry.file not in present]:
             notify(f"{self.name}: going on without {listing(absent)}, which the source lacks")
@@ -145,10 +168,10 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         self._require([e.file for e in self._entries if e.file in found or e.archive in found], source)
         needed = {original.name: original.checksum for original in self._needed(self._entries)}
         checksums = {name: copy.checksum for name, copy in found.items()}
-        if changed := [name for name in needed if checksums.get(name, needed[name]) != needed[name]]:
+        if changed := [found[n].path.name for n in needed if n in found and checksums[n] != needed[n]]:
             notify(
-                f"{self.name}: the checksum of {listing(changed, 8)} is not the original's; "
-                "reading such files as copies saved again at the original sample rate"
+                f"{self.name}: the checksum of {listing(map(repr, changed), 8)} is not the original's; "
+                "taking such files for copies that were saved again, but not resampled"
             )
         if checksums == needed:
             return self._home
@@ -164,7 +187,7 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             originals = self._needed(lacking)
             raise DatasetError(
                 f"{holder} lacks {self.name}'s {listing(original.path for original in originals)} "
-                f"for {listing((entry.label for entry in lacking), 8)}; get them from {self._where(originals)}"
+                f"for {listing((e.label for e in lacking), 8)}; get them from {self._where(originals)}"
             )
 
     def _download(self, folder: Path) -> None:
@@ -187,17 +210,18 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
         # The labels are also listed apart, so that loading need not read every recording's samples.
-        index = self.info.metadata["recordings"] = []
+        index: list[dict[str, Any]] = []
+        self.info.metadata["recordings"] = index
         paths = tqdm(self._paths(), "Preparing", len(self._entries), unit="file", leave=False, disable=None)
         for entry, path in paths:
             signals = self._read(entry, path)
             if signals is None or self.CHANNELS[0] not in signals.channels:
                 raise DatasetError(f"{path} is not laid out as {self.name}'s {entry.file}; get the original")
-            channels = {name: np.asarray(samples, np.float32) for name, samples in signals.channels.items()}
-            if not all(len(samples) and np.isfinite(samples).all() for samples in channels.values()):
+            if not all(map(_is_signal, signals.channels.values())):
                 raise DatasetError(
-                    f"{path} has an empty channel or values that are not finite; get the original"
+                    f"{path} has a channel that is empty, not real or not finite; get the original"
                 )
+            channels = {name: samples.astype(np.float32) for name, samples in signals.channels.items()}
             facts = {
                 **{key: getattr(entry, key) for key in ("file", "label", "bearing", "condition")},
                 "sample_rate": signals.sample_rate,
@@ -224,7 +248,7 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
 
     # TFDS prints these two to standard output.
     def _log_download_bytes(self) -> None:
-        notify(f"{self.name}: preparing {self.data_dir}")
+        pass
 
     def _log_download_done(self) -> None:
         pass

@@ -13,7 +13,7 @@ import numpy as np
 from jaxbearing.bearings import Geometry
 from jaxbearing.data.recording import LazyChannels, Recording
 from jaxbearing.errors import DataError
-from tfds_builders.errors import DatasetError
+from tfds_builders.errors import DatasetError, reading_prepared
 
 PUBLIC_DATASETS = ("cwru", "sq", "paderborn", "ottawa")
 DATASETS = ("simulated", *PUBLIC_DATASETS, "files")
@@ -66,17 +66,16 @@ def load_dataset(
     return simulated_dataset()
 
 
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).splitlines())
-
-
 @contextmanager
-def _reading(folder: str | Path) -> Iterator[None]:
+def _as_data_error() -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # TFDS, protobuf and ArrayRecord each have errors of their own
+    except DatasetError as error:
+        raise DataError(" ".join(str(error).splitlines())) from error
+    except OSError as error:
         raise DataError(
-            f"the prepared dataset {folder} is damaged; delete that folder and load again ({_one_line(error)})"
+            f"cannot prepare the dataset ({error}); check that the source can be read, and that the "
+            "data directory (data_dir or TFDS_DATA_DIR) can be written and has room"
         ) from error
 
 
@@ -87,21 +86,14 @@ def _load_public(name: str, source: Any, config: str | None, data_dir: Any) -> l
     configs = [selection.name for selection in builder_class.BUILDER_CONFIGS]
     if config not in (None, *configs):
         raise DataError(f"{name}'s config must be one of {', '.join(configs)}, got {config!r}")
-    try:
+    with _as_data_error():
         builder = builder_class(config=config, data_dir=data_dir)
         builder.download_and_prepare(download_config=tfds.download.DownloadConfig(manual_dir=source))
-    except DatasetError as error:
-        raise DataError(_one_line(error)) from error
-    except OSError as error:
-        raise DataError(
-            f"cannot prepare {name}: {_one_line(error)}; check that the source can be read, and that the "
-            "data directory (data_dir or TFDS_DATA_DIR) can be written and has room"
-        ) from error
-    with _reading(builder.data_dir):
-        examples = builder.as_data_source("train")
+        with reading_prepared(builder.data_dir):
+            examples = builder.as_data_source("train")
 
     def load_channels(position: int) -> dict[str, np.ndarray]:
-        with _reading(builder.data_dir):
+        with _as_data_error(), reading_prepared(builder.data_dir):
             return examples[position]["channels"]
 
     return [

@@ -51,7 +51,7 @@ def _selection(name: str, description: str, keep: Callable[[Record], bool]) -> S
 
 
 def to_low_rate(samples: np.ndarray) -> np.ndarray:
-    """48 to 12 kHz: flat to 5.4 kHz, and 80 dB down from 6 kHz on. SciPy's default filter lets 6.5 kHz alias."""
+    """48 to 12 kHz: flat to 5.4 kHz, and 80 dB down from 6 kHz on, where SciPy's default is 6 dB down."""
     from scipy import signal  # slow to import, and only preparing needs it
 
     taps, beta = signal.kaiserord(81, 600 / (HIGH_RATE / 2))

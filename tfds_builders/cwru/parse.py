@@ -69,7 +69,7 @@ def identify(names: Iterable[str], path: Path) -> Record | None:
     for named in map(int, re.findall(r"\d+", path.stem)):
         if named in listed or (named in MISNUMBERED and held and not listed):
             return records()[named]
-    return records().get(*held) if len(held) == 1 else None
+    return records().get(held.pop()) if len(held) == 1 else None
 
 
 def parse(variables: Mapping[str, Any], path: Path) -> Signals | None:
