@@ -3,22 +3,28 @@
 import os
 import signal
 import sys
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from jaxbearing.data.collection import UnlabelledFolderError
 from jaxbearing.errors import JaxbearingError
 
 
 def printable(text: str) -> str:
     """Spell out line breaks and control codes, so that a user's text cannot steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(
+        char if char.isprintable() or unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
+        for char in text
+    )
 
 
 def print_error(error: Exception) -> None:
-    """Write the error as one line on standard error."""
+    """Write the error as one line on standard error, and any drafted manifest under it."""
     names_file = isinstance(error, OSError) and error.filename
     message = f"{error.filename}: {error.strerror}" if names_file else str(error)  # type: ignore[attr-defined]
-    print(f"error: {printable(message)}", file=sys.stderr)
+    lines = message.split("\n") if isinstance(error, UnlabelledFolderError) else [message]
+    print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
 
 
 @contextmanager

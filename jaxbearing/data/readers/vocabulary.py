@@ -1,0 +1,114 @@
+"""What people and instruments call times, rates and speeds, and how they write their values."""
+
+import re
+from decimal import Decimal
+
+from jaxbearing.data.readers.contents import Rate
+
+# Outside these rates in Hz, a number without a unit was not in seconds or hertz.
+LOWEST_RATE, HIGHEST_RATE = 100.0, 1e7
+
+SECONDS = {
+    name: seconds
+    for seconds, names in {
+        1.0: "s sec secs second seconds sek sekunden 秒",
+        1e-3: "ms msec millis millisec millisecond milliseconds 毫秒",
+        1e-6: "us μs usec μsec micros microsec microsecond microseconds",
+        1e-9: "ns nsec nanos nanosecond nanoseconds",
+        60.0: "min mins minute minutes",
+        3600.0: "h hr hour hours",
+    }.items()
+    for name in names.split()
+}
+HERTZ = {
+    "hz": 1.0,
+    "sps": 1.0,
+    "sa": 1.0,
+    "khz": 1e3,
+    "k": 1e3,
+    "ks": 1e3,
+    "ksa": 1e3,
+    "ksps": 1e3,
+    "mhz": 1e6,
+}
+
+TIME = re.compile(
+    r"(x ?)?((rel|relative|abs|absolute|elapsed|date|unix|epoch) ?)?"
+    r"(time|times|time ?stamps?|zeit|temps|tiempo|tempo|时间|時間|время|seconds|millis|micros)"
+)
+INDEX = re.compile(r"index|idx|row|counter|no|nr|num|n|i|id|seq|unnamed 0|samples?( ?(index|no|nr|number))?|")
+RATE = re.compile(
+    r"fs|sr|f s|s ?rate|sfreq|odr|(sample|sampling|samp|scan|data|acquisition) ?(rate|freq|frequency)"
+    r"|samples per second|abtast(rate|frequenz)|采样频?率"
+)
+STEP = re.compile(r"dt|delta ?[xt]|x axis step|time ?step|(sample|sampling) ?(interval|period)|wf increment")
+RPM = re.compile(r"((shaft|rotation|motor) )?(speed )?rpm")
+# These accompany a signal, and may rise steadily without being time.
+OPERATING = re.compile(r"\b(rpm|speed|load|torque|temp|temperature|angle|label|class|target|tacho?)\b")
+UNIT = re.compile(r"[(\[].*[)\]]|[-%°]|[mukμ]?(g|v|a|pa|n|nm|hz)|[mcuμ]?m(/s.{0,3})?|rpm|volts?|.c|counts?")
+
+
+def words(name: str) -> list[str]:
+    """`sampleRate_[Hz]` gives sample, rate, hz."""
+    # In a Windows code page, the micro sign is not valid UTF-8 and arrives as the replacement mark.
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:200].replace("\ufffds", "us"))
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """A name's words without its unit of time or frequency, and that unit."""
+    parts = words(name)
+    if (
+        len(parts) > 1
+        and (parts[-1] in SECONDS or parts[-1] in HERTZ)
+        and not RATE.fullmatch(" ".join(parts))
+    ):
+        return " ".join(parts[:-1]).removesuffix(" in"), parts[-1]
+    return " ".join(parts), parts[0] if len(parts) == 1 and parts[0] in SECONDS and parts[0] != "h" else ""
+
+
+def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
+    return any(pattern.fullmatch(split_unit(name)[0]) for pattern in patterns)
+
+
+def is_operating(name: str) -> bool:
+    return bool(OPERATING.search(" ".join(words(name))))
+
+
+def is_unit(text: str) -> bool:
+    return text.casefold().replace("\ufffd", "u") in SECONDS or bool(UNIT.fullmatch(text.casefold()))
+
+
+def quantity(text: str) -> tuple[Decimal, str] | None:
+    """The number that starts a text such as `25,6 kHz`, `12,000 Hz` or `8.3e-5`, and the unit after it."""
+    grouped = r"[1-9]\d?[, '\xa0\u202f]\d{3}(?:\.\d+)?(?!\d|\s*[kKM])|[1-9]\d\d[, ]000(?=\s*Hz)"
+    plain = r"\d{1,20}(?:[.,]\d{1,30})?(?:[eE][-+]?\d{1,3})?"
+    match = re.match(rf"\+?(?:({grouped})|({plain}))[\s,;(\[]*([^\W\d_]*)", text.strip())
+    if not match:
+        return None
+    digits = re.sub(r"[^\d.]", "", match[1]) if match[1] else match[2].replace(",", ".")
+    return Decimal(digits), match[3].casefold()
+
+
+def stated_rate(name: str, value: str) -> Rate | None:
+    """The rate that a metadata entry gives, if it is about that."""
+    key, unit = split_unit(name)
+    if not (found := quantity(value)) or not 1e-30 < found[0] < 1e30:
+        return None
+    number, source = found[0], f"its {name!r}"
+    if RATE.fullmatch(key):
+        scale = HERTZ.get(found[1]) or HERTZ.get(unit)
+        return Rate(source, float(number) * (scale or 1), has_unit=scale is not None)
+    if STEP.fullmatch(key):
+        scale = SECONDS.get(found[1]) or SECONDS.get(unit)
+        rounding = 0.5 / int("".join(map(str, number.as_tuple().digits)))
+        # Short steps such as 0.0001 are as a rule exact, and 0.000039 is not.
+        return Rate(source, 1 / float(number) / (scale or 1), rounding * (rounding < 0.02), scale is not None)
+    return None
+
+
+def stated(entries: list[tuple[str, str]]) -> tuple[list[Rate], float | None]:
+    """The sample rates and the rpm among metadata entries."""
+    rates = [rate for name, value in entries if (rate := stated_rate(name, value))]
+    speeds = (quantity(value) for name, value in entries if is_named(name, RPM))
+    return rates, next((float(found[0]) for found in speeds if found and 10 <= found[0] < 1e7), None)
