@@ -14,19 +14,33 @@ from jaxbearing.transforms.chunking import map_chunks
 from jaxbearing.transforms.morlet import (
     MAX_SCALE,
     FilterBank,
+    Octave,
     as_omega0,
     as_scales,
     build_bank,
-    reach_of,
     split_octaves,
 )
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_number, as_numbers
 
-_MIN_HOP = 4096
+_MIN_HOP = 2048
 
 
 def cwt(x: ArrayLike, scales: Numbers, *, omega0: float = 6.0) -> Array:
-    """Continuous wavelet transform, `[..., time]` to complex `[..., scale, time]`."""
+    """Continuous wavelet transform, `[..., time]` to complex `[..., scale, time]`.
+
+        W(a, t) = a^(-1/2) sum_n x[n] conj(psi((n - t) / a)),    psi(u) = pi^(-1/4) exp(i omega0 u - u^2 / 2)
+
+    with `x` zero outside its window. Away from the edges, a unit sine has the modulus
+    `pi^(1/4) sqrt(a / 2)` at the scale that `hz_to_scales` gives for its frequency.
+
+    Args:
+        x: Real signals.
+        scales: The values of a, in samples and in any order. They are static under `jit`.
+        omega0: A larger value resolves frequency more finely, and time less so.
+
+    >>> cwt(np.zeros((3, 100)), [2, 4.5]).shape
+    (3, 2, 100)
+    """
     x, checked = as_signal(x), as_scales(scales)
     check_elements("the transform of one signal", len(checked) * x.shape[-1], "use scalogram or fewer scales")
     return _cwt(x, checked, as_omega0(omega0))
@@ -47,38 +61,34 @@ def hz_to_scales(frequencies: Numbers, *, sample_rate: float, omega0: float = 6.
 @partial(jax.jit, static_argnums=(1, 2))
 def _cwt(x: Array, scales: tuple[float, ...], omega0: float) -> Array:
     length = x.shape[-1]
-    octaves, order = split_octaves(scales, length)
-    banks = [build_bank(octave, omega0, length, _hop(octave, length)) for octave in octaves]
+    octaves, order = split_octaves(scales, omega0, x)
+    banks = [build_bank(octave, hop=_hop(octave)) for octave in octaves]
 
     def kernel(rows: Array) -> Array:
-        if all(bank.hop == length for bank in banks):
-            result = jnp.concatenate(
-                [bank.coefficients(bank.pad(rows), 0)[..., :length] for bank in banks], 1
-            )
-        else:
-            result = _by_segments(rows, banks)
-        return result if order is None else result[:, order]
+        if any(bank.hop < length for bank in banks):
+            return _by_segments(rows, banks)[:, order]
+        parts = [bank.coefficients(bank.segments(rows)[0])[..., :length] for bank in banks]
+        return jnp.concatenate(parts, axis=1)[:, order]
 
     return map_chunks(kernel, x, row_bytes=16 * len(scales) * length)
 
 
-def _hop(scales: tuple[float, ...], length: int) -> int:
+def _hop(octave: Octave) -> int:
     """Segments short enough to stay in cache, and long enough that their overlap is a small part."""
-    segments = max(1, length // max(_MIN_HOP, 8 * reach_of(scales, length)))
-    return -(-length // segments)
+    segments = max(1, octave.length // max(_MIN_HOP, 8 * octave.reach))
+    return -(-octave.length // segments)
 
 
 def _by_segments(rows: Array, banks: list[FilterBank]) -> Array:
     """Write one segment at a time into the result, which is then the only large array."""
-    count, length = rows.shape
 
-    def fill(bank: FilterBank, padded: Array, first_scale: int, segment: Array, result: Array) -> Array:
-        start = jnp.minimum(segment * bank.hop, length - bank.hop)
-        valid = bank.coefficients(padded, start)[..., bank.lead : bank.lead + bank.hop]
-        return lax.dynamic_update_slice(result, valid, (0, first_scale, start))
+    def write(bank: FilterBank, first_scale: int, result: Array, part: tuple) -> tuple[Array, None]:
+        start, segment = part
+        valid = bank.coefficients(segment)[..., bank.lead : bank.lead + bank.hop]
+        return lax.dynamic_update_slice(result, valid, (0, first_scale, start)), None
 
     *first_scales, scales = np.cumsum([0] + [len(bank.responses) for bank in banks]).tolist()
-    result = jnp.zeros_like(rows, jnp.result_type(rows, 1j), (count, scales, length))
-    for bank, first in zip(banks, first_scales, strict=True):
-        result = lax.fori_loop(0, -(-length // bank.hop), partial(fill, bank, bank.pad(rows), first), result)
+    result = jnp.zeros_like(rows, jnp.result_type(rows, 1j), (rows.shape[0], scales, rows.shape[1]))
+    for bank, first_scale in zip(banks, first_scales, strict=True):
+        result, _ = lax.scan(partial(write, bank, first_scale), result, (bank.starts, bank.segments(rows)))
     return result

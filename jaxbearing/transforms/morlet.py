@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.fft
@@ -17,8 +18,8 @@ from jaxbearing.transforms.quantities import as_number, as_numbers
 MIN_SCALE, MAX_SCALE = 1e-3, 2**22
 MAX_SCALES = 2**14
 
-# Standard deviations at which a Gaussian is cut, in time and in frequency. It has fallen to 8e-7 there.
-GAUSSIAN_REACH = 5.3
+# Above this many bins, a bank holds only its pass band, which keeps a program's constants small.
+_MAX_STORED_BINS = 2**14
 
 
 def as_omega0(omega0: Any) -> float:
@@ -33,36 +34,46 @@ def as_scales(scales: Any) -> tuple[float, ...]:
     return tuple(scales.tolist())
 
 
-def split_octaves(
-    scales: tuple[float, ...], length: int
-) -> tuple[list[tuple[float, ...]], np.ndarray | None]:
-    """Group scales that are alike enough to share an FFT size.
+@dataclass(frozen=True)
+class Octave:
+    """Wavelets alike enough to share an FFT size, for signals of one length and type."""
 
-    Also returns the indices that put the joined groups back in the given order, or None if they are in it.
-    """
-    order = np.argsort(scales, stable=True)
-    if np.all(np.diff(scales) <= 0):
-        order = np.arange(len(scales))
+    scales: tuple[float, ...]
+    omega0: float
+    length: int
+    dtype: np.dtype
 
-    def octave(scale: float) -> float:
-        # Octaves end on a power of two and include it; the first takes in all below.
+    @property
+    def deviations(self) -> float:
+        """Where the Gaussian is cut, in time and in frequency: the tails hold about one rounding error."""
+        return 5.3 if self.dtype == np.float32 else 8.3
+
+    @property
+    def reach(self) -> int:
+        """How far the widest wavelet extends to each side, in samples."""
+        return math.ceil(self.deviations * max(self.scales))
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The frequencies, in cycles per sample, between which lie zero and all that the wavelets pass."""
+        cycle = 2 * math.pi * min(self.scales)
+        return min(0, self.omega0 - self.deviations) / cycle, (self.omega0 + self.deviations) / cycle
+
+
+def split_octaves(scales: tuple[float, ...], omega0: float, x: Array) -> tuple[list[Octave], Any]:
+    """Group the scales. Also returns an index that puts the joined groups in the given order."""
+    length = x.shape[-1]
+
+    def group(scale: float) -> float:
+        # An octave includes the power of two at its top. The first and last take in all beyond them.
         return math.inf if scale > length else max(2, math.ceil(math.log2(scale) - 1e-9))
 
-    octaves = [tuple(group) for _, group in groupby((scales[i] for i in order), octave)]
-    return octaves, np.argsort(order) if np.any(np.diff(order) < 0) else None
-
-
-def reach_of(scales: tuple[float, ...], length: int) -> int:
-    """How far from a coefficient a sample can be and still count."""
-    return length - 1 if max(scales) > length else math.ceil(GAUSSIAN_REACH * max(scales))
-
-
-def bandwidth_of(scales: tuple[float, ...], omega0: float, length: int) -> tuple[float, float]:
-    """The frequencies, in cycles per sample, between which lie zero and all that the wavelets pass."""
-    low, high = min(0, omega0 - GAUSSIAN_REACH), omega0 + GAUSSIAN_REACH
-    cycle = 2 * math.pi * min(scales)
-    # A wavelet cut off by the length of the signal spreads over every frequency, as does an aliased one.
-    return (0, 1) if max(scales) > length or high - low >= cycle else (low / cycle, high / cycle)
+    runs = [tuple(run) for _, run in groupby(scales, group)]
+    index: Any = slice(None)
+    if len(runs) > len(set(map(group, scales))):
+        runs = [tuple(run) for _, run in groupby(sorted(scales), group)]
+        index = np.searchsorted(sorted(scales), scales)
+    return [Octave(run, omega0, length, x.dtype) for run in runs], index
 
 
 @dataclass(frozen=True)
@@ -72,54 +83,64 @@ class FilterBank:
     Attributes:
         responses: `[scale, bin]`, for the FFT bins from `first_bin` on; zero at all others. They are real,
             because the wavelet is Hermitian.
-        size: The length of the FFT.
-        hop: How many samples of a segment give valid coefficients,
-        lead: and how many come before those.
+        size: The length of a segment, and of its FFT.
+        starts: The first time that each segment is valid for.
+        hop: How many times it is valid for.
+        lead: How many of its samples come before those.
         step: Samples between the coefficients that are computed. It divides `size`.
     """
 
     responses: np.ndarray
     first_bin: int
     size: int
+    starts: np.ndarray
     hop: int
     lead: int
     step: int
 
-    def pad(self, x: Array) -> Array:
-        """Add zeros to `[row, time]`, so that a segment can be cut at any start."""
-        return jnp.pad(x, ((0, 0), (self.lead, self.size)))
+    def segments(self, x: Array) -> Array:
+        """Cut `[row, time]` into `[segment, row, size]`."""
+        padded = jnp.pad(x, ((0, 0), (self.lead, self.size - self.lead - self.hop)))
+        if len(self.starts) == 1:
+            return padded[None]
+        return jax.vmap(lambda start: lax.dynamic_slice_in_dim(padded, start, self.size, 1))(self.starts)
 
-    def coefficients(self, padded: Array, start: Array | int) -> Array:
-        """`[row, scale, size // step]`, at the times `start - lead + step * k`."""
-        segment = lax.dynamic_slice_in_dim(padded, start, self.size, axis=1)
+    def coefficients(self, segment: Array) -> Array:
+        """Transform `[row, size]` to `[row, scale, size // step]`."""
         bins, points = self.responses.shape[1], self.size // self.step
-        band = jnp.roll(jnp.fft.fft(segment), -self.first_bin, axis=1)[:, None, :bins]
-        responses = self.responses.astype(padded.dtype)[None]
-        filtered = lax.complex(band.real * responses, band.imag * responses)
-        # The band fits in a shorter inverse FFT, which then gives every step-th coefficient exactly.
-        filtered = jnp.pad(filtered, ((0, 0), (0, 0), (0, points - bins)))
-        return jnp.fft.ifft(jnp.roll(filtered, self.first_bin, axis=2))
+        if self.first_bin == 0 and 2 * bins <= self.size:
+            spectrum = jnp.fft.rfft(segment)
+        else:
+            spectrum = jnp.roll(jnp.fft.fft(segment), -self.first_bin, axis=1)
+        band = spectrum[:, None, :bins] * self.responses[None]
+        # The band fits in a shorter inverse FFT, which then gives every step-th coefficient.
+        band = jnp.pad(band, ((0, 0), (0, 0), (0, points - bins)))
+        return jnp.fft.ifft(jnp.roll(band, self.first_bin, axis=2))
 
 
 @lru_cache(maxsize=64)
-def build_bank(scales: tuple[float, ...], omega0: float, length: int, hop: int, step: int = 1) -> FilterBank:
-    """The bank that transforms signals of `length` samples, `hop` at a time."""
-    reach = reach_of(scales, length)
-    if step == 1:
-        reach = min(reach, length - 1)
+def build_bank(octave: Octave, *, hop: int, step: int = 1) -> FilterBank:
+    """The bank that gives the coefficients at every `step`-th sample, for `hop` samples at a time."""
+    # Lags beyond the length meet no sample. Cutting them off spreads the band, so decimation keeps them.
+    reach = min(octave.reach, octave.length - 1) if step == 1 else octave.reach
     # A whole signal needs zeros on one side only, since the FFT is circular.
-    lead = reach if hop < length else 0
+    lead = reach if hop < octave.length else 0
     points = scipy.fft.next_fast_len(-(-(lead + hop + reach) // step), real=True)
     size = points * step
 
-    low, high = bandwidth_of(scales, omega0, length) if reach != length - 1 else (0, 1)
-    bins = np.arange(math.ceil(low * size), math.ceil(high * size))[:points]
+    low, high = (math.ceil(edge * size) for edge in octave.band)
+    if step == 1 and (points <= _MAX_STORED_BINS or reach < octave.reach):
+        low, high = 0, points
+    bins = low + np.arange(points if step > 1 else min(points, high - low))
     lags = np.arange(-reach, reach + 1)
 
     def response(scale: float) -> np.ndarray:
         # Transforming the samples, rather than sampling the transform, keeps the aliasing of small scales.
         wrapped = np.zeros(size, complex)
-        np.add.at(wrapped, lags % size, np.exp(1j * omega0 * lags / scale - (lags / scale) ** 2 / 2))
-        return scipy.fft.fft(wrapped)[bins].real / (np.pi**0.25 * scale**0.5 * step)
+        np.add.at(wrapped, lags % size, np.exp(1j * octave.omega0 * lags / scale - (lags / scale) ** 2 / 2))
+        return np.fft.fft(wrapped)[bins].real / (np.pi**0.25 * scale**0.5 * step)
 
-    return FilterBank(np.stack([response(scale) for scale in scales]), int(bins[0]), size, hop, lead, step)
+    responses = np.array([response(scale) for scale in octave.scales], octave.dtype)
+    # The last segment overlaps the one before it, and ends with the signal.
+    starts = np.minimum(np.arange(0, octave.length, hop), octave.length - hop)
+    return FilterBank(responses, low, size, starts, hop, lead, step)

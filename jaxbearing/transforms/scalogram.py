@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.fft
 from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.typing import ArrayLike as Numbers
@@ -15,18 +14,24 @@ from jaxbearing.transforms.arguments import as_integer, as_signal, check_element
 from jaxbearing.transforms.chunking import map_chunks
 from jaxbearing.transforms.morlet import (
     FilterBank,
+    Octave,
     as_omega0,
     as_scales,
-    bandwidth_of,
     build_bank,
-    reach_of,
     split_octaves,
 )
 from jaxbearing.transforms.quantities import peak_of, safe_sqrt
 
 
 def scalogram(x: ArrayLike, scales: Numbers, *, width: int, omega0: float = 6.0) -> Array:
-    """The RMS of `cwt` over each of `width` stretches of time, `[..., time]` to `[..., scale, width]`."""
+    """The RMS of `cwt` over each of `width` stretches of time, `[..., time]` to `[..., scale, width]`.
+
+    Column j covers the samples from `j * time // width` up to `(j + 1) * time // width`, so every sample
+    counts once and no impact falls between columns. The other arguments are those of `cwt`.
+
+    >>> scalogram(np.zeros((3, 100)), [2, 4.5], width=8).shape
+    (3, 2, 8)
+    """
     x, checked = as_signal(x), as_scales(scales)
     width = as_integer("width", width, 1, x.shape[-1], "the length of the signal")
     check_elements("the image of one signal", len(checked) * width, "lower width or use fewer scales")
@@ -37,63 +42,82 @@ def scalogram(x: ArrayLike, scales: Numbers, *, width: int, omega0: float = 6.0)
 def _scalogram(x: Array, scales: tuple[float, ...], width: int, omega0: float) -> Array:
     length = x.shape[-1]
     edges = np.arange(width + 1) * length // width
-    octaves, order = split_octaves(scales, length)
-    banks = [_decimating_bank(octave, omega0, length, width) for octave in octaves]
+    octaves, order = split_octaves(scales, omega0, x)
+    banks = [_decimating_bank(octave, width) for octave in octaves]
 
     def kernel(rows: Array) -> Array:
         peak = peak_of(rows)
         unit = rows / peak
-        energy = jnp.concatenate([_column_energy(unit, bank, edges) for bank in banks], axis=1)
-        image = peak[..., None] * safe_sqrt(energy / np.diff(edges).astype(rows.dtype)[None, None])
-        return image if order is None else image[:, order]
+        energy = jnp.concatenate([_column_energy(unit, bank, edges) for bank in banks], axis=1)[:, order]
+        return peak[..., None] * safe_sqrt(energy / np.diff(edges).astype(rows.dtype)[None, None])
 
-    points = sum(len(bank.responses) * bank.size // bank.step for bank in banks)
+    points = sum(len(bank.responses) * bank.size // bank.step + bank.size for bank in banks)
     return map_chunks(kernel, x, row_bytes=8 * (points + length + len(scales) * width))
 
 
-def _decimating_bank(scales: tuple[float, ...], omega0: float, length: int, width: int) -> FilterBank:
+def _decimating_bank(octave: Octave, width: int) -> FilterBank:
     """The bank with the longest step from which the power between the steps can be interpolated."""
-    low, high = bandwidth_of(scales, omega0, length)
+    length, (low, high) = octave.length, octave.band
+    if max(octave.scales) > length:  # Decimation would pad with far more zeros than there are samples.
+        return build_bank(octave, hop=length)
     # The spectrum of |W|^2 falls as exp(-(scale omega / 2)^2): to 5e-5 at the Nyquist frequency of this step.
-    step = max(1, int(min(min(scales) / 2, 1 / (high - low))))
-    # Pooling costs a segment's points times its columns, so segments are kept to few columns.
-    column = length / width
-    hop = min(max(8 * reach_of(scales, length), min(2048 * step, 32 * column)), 4096 * column)
-    is_short = length <= 8192 and length * width <= 2**19
-    return build_bank(scales, omega0, length, length if is_short else min(length, int(hop)), step)
+    step = max(1, int(min(min(octave.scales) / 2, 1 / (high - low))))
+    if length <= 8192 and length * width <= 2**19:
+        return build_bank(octave, hop=length, step=step)
+    # Pooling costs a segment's points times its columns, so a segment covers few columns where it can.
+    column = length // width
+    hop = max(8 * octave.reach, min(2048 * step, 32 * column))
+    return build_bank(octave, hop=min(hop, 4096 * column, length), step=step)
 
 
 def _column_energy(rows: Array, bank: FilterBank, edges: np.ndarray) -> Array:
     """The sum of |W|^2 between each pair of edges, `[row, scale, column]`."""
-    padded, table = bank.pad(rows), _summed_sinc(bank).astype(rows.dtype)
+    segments, length, width = bank.segments(rows), edges[-1], len(edges) - 1
+    if bank.hop == length and bank.step == 1:
+        return _sum_columns(_power(bank, segments[0]), edges)
+    summed_sinc = _summed_sinc(bank).astype(rows.dtype)
 
-    def segment_energy(start: Any, local_edges: Any) -> Array:
-        # Interpolating the power to every sample and summing over a column is one linear map.
+    def segment_energy(segment: Array, local_edges: Any) -> Array:
+        # Interpolating the power to every sample and summing over each column is one linear map.
         xp = local_edges.__array_namespace__()
         lags = local_edges[None] - xp.arange(0, bank.size, bank.step)[:, None]
-        weights = xp.diff(xp.asarray(table)[lags + bank.size], axis=1)
-        coefficients = bank.coefficients(padded, start)
-        return jnp.matmul(coefficients.real**2 + coefficients.imag**2, weights, precision="highest")
+        weights = xp.diff(xp.asarray(summed_sinc)[bank.size + lags], axis=1)
+        return jnp.matmul(_power(bank, segment), weights[None], precision="highest")
 
-    length, width = edges[-1], len(edges) - 1
     if bank.hop == length:
-        return segment_energy(0, edges)
+        return segment_energy(segments[0], edges)
 
-    starts = np.arange(0, length, bank.hop)
-    first_columns = np.searchsorted(edges, starts, side="right") - 1
-    columns = first_columns[:, None] + np.arange(-(-bank.hop // (length // width)) + 2)
-    local_edges = np.clip(edges[np.minimum(columns, width)] - starts[:, None], 0, bank.hop) + bank.lead
-    parts = lax.map(jax.checkpoint(lambda pair: segment_energy(*pair)), (starts, local_edges))
+    # Each segment adds its part to the columns that it meets.
+    begins = np.arange(0, length, bank.hop)[:, None]
+    columns = np.searchsorted(edges, begins, "right") - 1 + np.arange(-(-bank.hop // (length // width)) + 2)
+    own_edges = np.clip(edges[np.minimum(columns, width)], begins, begins + bank.hop)
+    local_edges = own_edges - bank.starts[:, None] + bank.lead
+    parts = lax.map(jax.checkpoint(lambda pair: segment_energy(*pair)), (segments, local_edges))
     energy = jnp.zeros_like(parts, shape=(width, *parts.shape[1:3]))
     return jnp.moveaxis(energy.at[columns[:, :-1]].add(jnp.moveaxis(parts, 3, 1), mode="drop"), 0, 2)
 
 
+def _power(bank: FilterBank, segment: Array) -> Array:
+    coefficients = bank.coefficients(segment)
+    return coefficients.real**2 + coefficients.imag**2
+
+
+def _sum_columns(power: Array, edges: np.ndarray) -> Array:
+    """Sum the last axis between the edges."""
+    lengths = np.diff(edges)
+    shortest = lengths.min()
+    if shortest == lengths.max():
+        return power[..., : edges[-1]].reshape(*power.shape[:2], len(lengths), shortest).sum(axis=-1)
+    runs = jax.vmap(lambda edge: lax.dynamic_slice_in_dim(power, edge, shortest, 2), out_axes=2)(edges[:-1])
+    return runs.sum(axis=-1) + jnp.where(lengths > shortest, power[..., edges[1:] - 1], 0)
+
+
 def _summed_sinc(bank: FilterBank) -> np.ndarray:
-    """Entry `size + lag`: the weight of a coefficient in the sum of all samples less than `lag` after it."""
+    """Entry `size + lag`: a coefficient's weight in the running sum of samples, up to `lag` after it."""
     points = bank.size // bank.step
-    sinc = (
-        scipy.fft.irfft(np.clip(points / 2 + 0.5 - np.arange(points // 2 + 1), 0, 1), bank.size) * bank.step
-    )
-    if bank.step == 1:
-        sinc = np.arange(bank.size) == 0
-    return np.cumsum(np.r_[0, sinc, sinc]) - bank.step
+    spectrum = np.ones(points // 2 + 1)
+    if points % 2 == 0 and bank.step > 1:
+        spectrum[-1] = 0.5  # The Nyquist bin splits between its two signs.
+    sinc = np.fft.irfft(spectrum, bank.size) * bank.step
+    # Rounding keeps the weights at a step of 1 exactly 0 and 1.
+    return np.cumsum(np.r_[0, sinc, sinc]).round(9) - bank.step

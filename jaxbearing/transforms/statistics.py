@@ -71,7 +71,7 @@ def _per_sample(x: Array) -> Array:
     centroid = (shares * frequencies).sum(axis=1)
     dominant = jnp.where(power == power.max(axis=1, keepdims=True), frequencies, 1).min(axis=1)
     noise = jnp.where(frequencies == dominant[:, None], 0, shares).sum(axis=1)
-    by_scale = jnp.matmul(power, _wavelet_gains(frequencies[0]), precision="highest")
+    by_scale = jnp.matmul(power, _wavelet_gains(frequencies).T, precision="highest")
 
     values = {
         "mean": mean,
@@ -101,11 +101,11 @@ def _power_spectrum(x: Array) -> tuple[Array, Array]:
 
 
 def _wavelet_gains(frequencies: Array) -> Array:
-    """`[bin, scale]`: by Parseval's theorem, the mean |W|^2 of a sine of unit power."""
-    scales = WAVELET_SCALES.astype(frequencies.dtype)[None]
+    """`[scale, bin]`: by Parseval's theorem, the mean |W|^2 of a sine of unit power."""
+    scales = WAVELET_SCALES.astype(frequencies.dtype)[:, None]
 
     def gain(cycles: Array) -> Array:
-        return np.pi**0.5 * scales * jnp.exp(-((2 * np.pi * cycles[:, None] * scales - 6) ** 2))
+        return np.pi**0.5 * scales * jnp.exp(-((2 * np.pi * cycles * scales - 6) ** 2))
 
     # The smallest wavelet reaches past Nyquist, to the sine's negative frequency.
     return gain(frequencies) + gain(1 - frequencies)
