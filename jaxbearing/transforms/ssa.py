@@ -1,31 +1,217 @@
-"""Singular spectrum analysis."""
+"""Singular spectrum analysis: embed, decompose, group and average (Golyandina and Zhigljavsky, 2013).
 
+The decomposition runs in float64 whatever the input, because a covariance squares the range of the signal:
+in float32 it would lose the weak components that hold a fault beside a strong supply tone or an offset.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxbearing.transforms.arguments import as_integer, as_signal
+from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms import trajectory
+from jaxbearing.transforms.arguments import as_integer, as_signal, check_elements, check_static
 from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.eigenvectors import leading_eigenvectors
+
+MAX_COMPONENTS = 8192
+SOLVERS = ("structured", "svd")
+
+Groups = tuple[tuple[int, ...], ...]
 
 
 def ssa(x: ArrayLike, *, window: int, rank: int, solver: str = "structured") -> Array:
-    """The sum of the `rank` leading components of each signal, `[..., time]` to `[..., time]`."""
+    """The sum of the `rank` leading components of each signal, `[..., time]` to `[..., time]`.
+
+    With X = hankelize(x) and U its leading left singular vectors, this is diagonal_average(U U^T X). The
+    signal is not centred. `solver="svd"` takes those very steps; the default gets there without forming X.
+
+    >>> tone = np.sin(0.3 * np.arange(200))
+    >>> bool(np.allclose(ssa(tone, window=20, rank=2), tone, atol=1e-5))
+    True
+    """
+    x, window = _checked(x, window, solver)
+    rank = as_integer("rank", rank, 1, window, "the window")
+    return _ssa(x, _shorter_side(x, window), rank, solver)
+
+
+def ssa_components(
+    x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int], solver: str = "structured"
+) -> Array:
+    """The sum of each group of components, `[..., time]` to `[..., group, time]`.
+
+    A group is a list of component indices from 0, strongest first, or a single index.
+
+    >>> ssa_components(np.arange(100), window=10, groups=[[0, 1], range(2, 10)]).shape
+    (2, 100)
+    """
+    x, window = _checked(x, window, solver)
+    return _components(x, _shorter_side(x, window), _as_groups(groups, window, x.shape[-1]), solver)
+
+
+def ssa_spectrum(x: ArrayLike, *, window: int) -> Array:
+    """The singular values of `hankelize(x)`, largest first: `[..., min(window, time - window + 1)]`."""
+    x, window = _checked(x, window)
+    return _spectrum(x, _shorter_side(x, window))
+
+
+def w_correlation(x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int]) -> Array:
+    """The cosines between the trajectory matrices of the groups' signals, `[..., group, group]`.
+
+    Groups with a w-correlation near 0 are separate; those near 1 belong together. A zero signal gives 0.
+    """
+    x, window = _checked(x, window)
+    return _w_correlation(x, _shorter_side(x, window), _as_groups(groups, window, x.shape[-1]))
+
+
+def hankelize(x: ArrayLike, *, window: int) -> Array:
+    """The trajectory matrix X[i, j] = x[i + j], `[..., time]` to `[..., window, time - window + 1]`.
+
+    >>> hankelize(np.arange(4), window=2).tolist()
+    [[0.0, 1.0, 2.0], [1.0, 2.0, 3.0]]
+    """
     x = as_signal(x)
     window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
-    return _ssa(x, window, as_integer("rank", rank, 1, window, "the window"))
+    check_elements("the trajectory matrix", window * (x.shape[-1] - window + 1), "use a shorter window")
+    return _hankelize(x, window)
+
+
+def diagonal_average(matrix: ArrayLike) -> Array:
+    """The means of `matrix[..., i, j]` over i + j = t, as `[..., t]`. This undoes `hankelize`."""
+    matrix = as_signal(matrix, "matrix")
+    if matrix.ndim < 2 or matrix.shape[-2] == 0:
+        raise ArgumentError(f"matrix must be [..., rows, columns] with at least one row, got {matrix.shape}")
+    return _diagonal_average(matrix)
+
+
+_hankelize = jax.jit(trajectory.matrix, static_argnums=1)
+_diagonal_average = jax.jit(trajectory.average)
+
+
+def _checked(x: ArrayLike, window: int, solver: str = "structured") -> tuple[Array, int]:
+    x = as_signal(x)
+    window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
+    if not isinstance(solver, str) or solver not in SOLVERS:
+        raise ArgumentError(f"solver must be one of {', '.join(SOLVERS)}, got {solver!r:.40}")
+    if _shorter_side(x, window) > MAX_COMPONENTS:
+        raise ArgumentError(f"window {window} is above the limit of {MAX_COMPONENTS} components; shorten it")
+    if solver == "svd":
+        # X, its right singular vectors, the projection and their copies are all held, in float64.
+        count = 8 * window * (x.shape[-1] - window + 1)
+        check_elements('solver="svd"', count, "use the default solver")
+    return x, window
+
+
+def _shorter_side(x: Array, window: int) -> int:
+    """X and its transpose have the same components, so a window above half the length has a shorter twin."""
+    return min(window, x.shape[-1] - window + 1)
+
+
+def _as_groups(groups: Iterable[Iterable[int] | int], window: int, length: int) -> Groups:
+    check_static("groups", groups)
+    members = [group if np.iterable(group) else [group] for group in groups] if np.iterable(groups) else []
+    indices = tuple(tuple(as_integer("an index in groups", i, 0, window - 1) for i in g) for g in members)
+    if not indices or not all(0 < len(group) == len(set(group)) for group in indices):
+        raise ArgumentError(
+            f"groups must be lists of distinct component indices, such as [[0, 1], [2]], got {indices!s:.60}"
+        )
+    check_elements("the components of one signal", len(indices) * length, "use fewer groups")
+    return indices
+
+
+@partial(jax.jit, static_argnums=(1, 2, 3))
+def _ssa(x: Array, window: int, rank: int, solver: str) -> Array:
+    return _components(x, window, (tuple(range(rank)),), solver)[..., 0, :]
+
+
+@partial(jax.jit, static_argnums=(1, 2, 3))
+def _components(x: Array, window: int, groups: Groups, solver: str) -> Array:
+    def kernel(rows: Array, scale: Array) -> Array:
+        return scale[..., None] * _decompose(rows, window, groups, solver)
+
+    return _map_in_float64(kernel, x, window, window if solver == "svd" else len(groups))
+
+
+@partial(jax.jit, static_argnums=1)
+def _spectrum(x: Array, window: int) -> Array:
+    def kernel(rows: Array, scale: Array) -> Array:
+        energies = jnp.linalg.eigvalsh(trajectory.lag_covariance(rows, window))[:, ::-1]
+        return scale * jnp.where(energies > 0, _root_or_one(energies), 0)
+
+    return _map_in_float64(kernel, x, window, 1)
 
 
 @partial(jax.jit, static_argnums=(1, 2))
-def _ssa(x: Array, window: int, rank: int) -> Array:
-    index = jnp.arange(window)[:, None] + jnp.arange(x.shape[-1] - window + 1)[None]
+def _w_correlation(x: Array, window: int, groups: Groups) -> Array:
+    def kernel(rows: Array, _: Array) -> Array:
+        parts = _decompose(rows, window, groups, "structured")
+        products = (parts * trajectory.multiplicity(parts, window)) @ parts.mT
+        norms = _root_or_one(jnp.diagonal(products, axis1=1, axis2=2))
+        return products / (norms[:, :, None] * norms[:, None, :])
 
-    def kernel(rows: Array) -> Array:
-        matrix = rows[:, index]
-        u = jnp.linalg.eigh(matrix @ matrix.mT)[1][..., -rank:]
-        sums = jnp.zeros_like(rows).at[:, index].add(u @ (u.mT @ matrix))
-        return sums / jnp.zeros_like(rows[:1]).at[:, index].add(1)
+    return _map_in_float64(kernel, x, window, len(groups))
 
-    return map_chunks(kernel, x, row_bytes=12 * window * x.shape[-1])
+
+def _root_or_one(squares: Array) -> Array:
+    return jnp.sqrt(jnp.where(squares > 0, squares, 1))
+
+
+def _decompose(rows: Array, window: int, groups: Groups, solver: str) -> Array:
+    """`[rows, time]` to `[rows, group, time]`. Components past the shorter side of X are zero."""
+    count = min(window, 1 + max(map(max, groups)))
+    members = np.array([np.isin(np.arange(count), group) for group in groups])
+    labels = tuple(np.unique(members, axis=1, return_inverse=True)[1].ravel().tolist())
+    if solver == "structured":
+        basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
+        return trajectory.reconstruct(rows, basis, members)
+    matrix = trajectory.matrix(rows, window)
+    basis = _leading_singular_vectors(matrix, labels)
+    scores = basis @ matrix
+    parts = jax.lax.map(lambda kept: trajectory.average((basis.mT * kept[None, None]) @ scores), members)
+    return parts.swapaxes(0, 1)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _leading_singular_vectors(matrix: Array, labels: tuple[int, ...]) -> Array:
+    return jnp.linalg.svd(matrix, full_matrices=False)[0].mT[:, : len(labels)]
+
+
+@_leading_singular_vectors.defjvp
+def _through_covariance(labels: tuple[int, ...], primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """JAX's own derivative of the SVD is not finite where singular values tie."""
+    return jax.jvp(lambda matrix: leading_eigenvectors(matrix @ matrix.mT, labels), primals, tangents)
+
+
+def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, window: int, copies: int) -> Array:
+    """Map `kernel(rows / scale, scale)`, with each row's peak as scale. A row that is not finite gives NaN.
+
+    `copies` is how many arrays of a signal's length the kernel holds for one row.
+    """
+
+    def scaled(rows: Array) -> Array:
+        wide = rows.astype(jnp.float64)
+        # Every result is homogeneous in the signal, so the scale needs no gradient.
+        peak = jnp.where(jnp.isfinite(wide), jnp.abs(jax.lax.stop_gradient(wide)), jnp.inf).max(-1)[:, None]
+        finite, scale = peak < jnp.inf, jnp.where((peak > 0) & (peak < jnp.inf), peak, 1)
+        result = kernel(jnp.where(finite, wide / scale, 0), scale)
+        return jnp.where(finite.reshape(-1, *[1] * (result.ndim - 1)), result, jnp.nan).astype(rows.dtype)
+
+    return map_chunks(_with_x64(scaled), x, row_bytes=8 * (window**2 + copies * x.shape[-1]))
+
+
+def _with_x64(function: Callable) -> Callable:
+    """Let a function, and its gradients of any order, use float64 inside, though the caller has not."""
+
+    @jax.custom_vjp
+    def enabled(*arrays: Array) -> Array:
+        with jax.enable_x64(True):
+            return function(*arrays)
+
+    pull_back = lambda arrays, cotangent: jax.vjp(function, *arrays)[1](cotangent)  # noqa: E731
+    enabled.defvjp(lambda *arrays: (enabled(*arrays), arrays), lambda *both: _with_x64(pull_back)(*both))
+    return enabled

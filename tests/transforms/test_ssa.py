@@ -1,0 +1,227 @@
+import doctest
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from jax import export
+from numpy.lib.stride_tricks import sliding_window_view
+
+import jaxbearing as jb
+from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms import ssa as ssa_module
+
+# Most tests share this shape, and so one compiled kernel.
+TIME, WINDOW, RANK = 509, 40, 6
+t = np.arange(TIME)
+denoise = partial(jb.ssa, window=WINDOW, rank=RANK)
+PROBE = np.random.default_rng(1).normal(size=TIME).astype(np.float32)
+gradient = jax.jit(jax.grad(lambda x: denoise(x) @ PROBE))
+
+
+def reference(x, window, group):
+    """The paper's steps for one signal, in float64."""
+    u, s, vt = np.linalg.svd(sliding_window_view(np.asarray(x, float), window).T, full_matrices=False)
+    kept = [i for i in group if i < len(s)]
+    flipped = ((u[:, kept] * s[kept]) @ vt[kept])[::-1]
+    return np.array([flipped.diagonal(k).mean() for k in range(1 - window, flipped.shape[1])])
+
+
+def error(found, expected):
+    return np.linalg.norm(np.asarray(found, float) - expected) / np.linalg.norm(expected)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("time", "window", "rank", "solver"),
+    [
+        (1, 1, 1, "structured"),
+        (31, 16, 16, "structured"),
+        (47, 24, 1, "structured"),
+        (101, 90, 50, "structured"),
+        (211, 140, 20, "structured"),
+        (101, 70, 5, "svd"),
+    ],
+)
+def test_matches_the_papers_steps(time, window, rank, solver):
+    x = noise(2, time)
+    found = jb.ssa(x, window=window, rank=rank, solver=solver)
+    assert found.dtype == np.float32
+    assert error(found, [reference(row, window, range(rank)) for row in x]) < 1e-6
+
+
+@given(st.integers(0, 2**32), st.integers(0, 5), st.integers(-6, 1), st.integers(-25, 20))
+def test_any_tones_at_any_noise_level_and_amplitude(seed, tones, noise_level, amplitude):
+    random = np.random.default_rng(seed)
+    x = sum(np.sin(random.uniform(0, np.pi) * t) * 10 ** random.uniform(-3, 0) for _ in range(tones))
+    x = ((x + 10.0**noise_level * noise(TIME, seed=seed)) * 10.0**amplitude).astype(np.float32)
+    assert error(denoise(x), reference(x, WINDOW, range(RANK))) < 1e-6
+
+
+@pytest.mark.parametrize("strong", [1000 * np.sin(0.05 * t), np.full(TIME, 2000.0)], ids=["tone", "offset"])
+def test_the_weak_part_is_right_beside_a_strong_one(strong):
+    x = (strong + np.sin(1.1 * t) + 0.5 * noise(TIME)).astype(np.float32)
+    assert error(denoise(x) - strong, reference(x, WINDOW, range(RANK)) - strong) < 1e-3
+
+
+def periodic(*cycles):
+    """Tones whose singular values all tie: each fits the window and the columns a whole number of times."""
+    return sum(np.cos(2 * np.pi * k * t / 10 + k) for k in cycles)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [0 * t, 0 * t + 3, t, (-1) ** t, t == 0, t == TIME - 1, periodic(1), periodic(1, 2, 4)],
+    ids=["zero", "constant", "ramp", "alternating", "first", "last", "tone", "three tied tones"],
+)
+def test_a_signal_of_low_rank_is_kept_and_has_a_finite_gradient(x):
+    np.testing.assert_allclose(denoise(x), x, atol=1e-6 * np.abs(x).max())
+    assert np.abs(gradient(x.astype(np.float32))).max() < 100
+
+
+@pytest.mark.parametrize(
+    "x",
+    [noise(TIME), periodic(1, 2, 4), periodic(1, 2, 4) + 1e-3 * noise(TIME), 2000 + noise(TIME)],
+    ids=["noise", "tied", "nearly tied", "offset"],
+)
+@pytest.mark.parametrize("amplitude", [2.0**-83, 1, 2.0**66])
+def test_gradient_matches_finite_differences(x, amplitude):
+    x, step = x.astype(np.float32), 1e-5 * noise(TIME, seed=2).astype(float)
+    change = reference(x + step, WINDOW, range(RANK)) - reference(x - step, WINDOW, range(RANK))
+    assert gradient(np.float32(amplitude) * x) @ step == pytest.approx(change @ PROBE / 2, rel=1e-3)
+
+
+def test_the_svd_solver_has_the_same_gradient_even_at_ties():
+    by_svd = jax.jit(jax.grad(lambda x: denoise(x, solver="svd") @ PROBE))
+    for x in (noise(TIME), periodic(1, 2, 4).astype(np.float32)):
+        assert error(by_svd(x), gradient(x)) < 1e-5
+
+
+def test_a_window_that_is_not_finite_spoils_only_itself():
+    x = noise(2, 75, TIME)  # more than one chunk
+    x[0, 1, 7], x[1, 2, 0] = np.nan, np.inf
+    found = np.asarray(jax.vmap(denoise)(x))
+    assert np.isnan(found[[0, 1], [1, 2]]).all()
+    assert np.isnan(found).sum() == 2 * TIME
+    for index in [(0, 0), (0, 2), (1, 74)]:
+        assert error(found[index], reference(x[index], WINDOW, range(RANK))) < 1e-6
+
+
+def test_pmap_export_and_an_empty_batch():
+    x = noise(2, TIME)
+    expected = [reference(row, WINDOW, range(RANK)) for row in x]
+    batch = jax.ShapeDtypeStruct(export.symbolic_shape(f"b, {TIME}"), np.float32)
+    exported = export.export(jax.jit(denoise))(batch)
+    assert error(export.deserialize(exported.serialize()).call(x), expected) < 1e-6
+    assert error(jax.pmap(denoise)(x), expected) < 1e-6
+    assert denoise(x[:0]).shape == (0, TIME)
+    assert not jax.config.jax_enable_x64
+
+
+def test_lowers_for_cuda_with_its_gradient():
+    step = jax.jit(jax.value_and_grad(lambda x: denoise(x).sum()))
+    module = export.export(step, platforms=["cuda"])(noise(300, TIME)).mlir_module()
+    assert "cusolver" in module
+    assert "lapack" not in module
+
+
+def test_double_precision_only_for_double_input_where_enabled():
+    x = np.random.default_rng(0).normal(size=TIME)
+    with jax.enable_x64(True):
+        assert error(denoise(x), reference(x, WINDOW, range(RANK))) < 1e-11
+        assert jax.eval_shape(denoise, x.astype(np.float32)).dtype == np.float32
+
+
+def test_a_million_samples_need_far_less_than_a_gigabyte():
+    x = (np.sin(0.3 * np.arange(10**6)) + 0.1 * noise(10**6)).astype(np.float32)
+    compiled = jax.jit(partial(jb.ssa, window=256, rank=2)).lower(x).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 2e8
+    assert error(compiled(x), np.sin(0.3 * np.arange(10**6))) < 0.02
+
+
+def test_real_recordings(recordings_folder):
+    from scipy.io import loadmat
+
+    files = sorted((recordings_folder / "cwru").rglob("*.mat"))
+    assert files
+    for file in files[::4]:
+        x = next(v for k, v in loadmat(file).items() if k.endswith("DE_time"))[:TIME, 0].astype(np.float32)
+        assert error(denoise(x), reference(x, WINDOW, range(RANK))) < 1e-6
+
+
+def test_components_of_overlapping_groups_and_their_gradient():
+    x, groups = noise(TIME), [[0, 1], [3, 1], [7]]
+    split = partial(jb.ssa_components, window=WINDOW, groups=[np.array([0, 1]), (3, 1), 7])
+    step = 1e-5 * noise(TIME, seed=2).astype(float)
+    found, pull_back = jax.vjp(split, x)
+    expected, ahead = (np.array([reference(y, WINDOW, group) for group in groups]) for y in (x, x + step))
+    assert error(found, expected) < 1e-6
+    assert pull_back(noise(3, TIME))[0] @ step == pytest.approx(
+        np.vdot(ahead - expected, noise(3, TIME)), 1e-3
+    )
+
+
+def test_all_components_sum_to_the_signal_and_the_surplus_is_zero():
+    x = noise(20)
+    parts = jb.ssa_components(x, window=15, groups=range(15))
+    assert error(parts.sum(0), x) < 1e-6
+    assert not parts[6:].any()
+
+
+def test_spectrum_is_the_singular_values():
+    x = np.stack([1e20 * noise(60), 2000 + noise(60), 0 * noise(60)])
+    expected = np.linalg.svd(sliding_window_view(x.astype(float), 45, -1), compute_uv=False)
+    found, pull_back = jax.vjp(partial(jb.ssa_spectrum, window=45), x)
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    slopes = np.asarray(pull_back(jnp.ones_like(found))[0], float)
+    np.testing.assert_allclose((slopes * x).sum(-1), expected.sum(-1), rtol=1e-4)  # homogeneous of degree 1
+
+
+def test_w_correlation_is_the_cosine_between_trajectory_matrices():
+    x = np.sin(0.4 * t[:90]) + 0.3 * noise(90)
+    matrices = np.array([sliding_window_view(reference(x, 12, [i]), 12).ravel() for i in range(4)])
+    matrices /= np.linalg.norm(matrices, axis=1, keepdims=True)
+    found = jb.w_correlation(np.stack([x, 1e-25 * x, 0 * x]), window=12, groups=range(4))
+    np.testing.assert_allclose(found, [matrices @ matrices.T] * 2 + [np.zeros((4, 4))], atol=1e-5)
+
+
+@pytest.mark.parametrize("window", [1, 3, 8, 9])
+def test_diagonal_average_undoes_hankelize(window):
+    x = noise(2, 9)
+    matrix = jb.hankelize(x, window=window)
+    np.testing.assert_array_equal(matrix, sliding_window_view(x, window, -1).mT)
+    np.testing.assert_allclose(jb.diagonal_average(matrix), x, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: jb.ssa(t, window=510, rank=1), "window .* 1 to 509 .* got 510"),
+        (lambda: jb.ssa(t, window=8, rank=9), "rank .* 1 to 8 .* got 9"),
+        (lambda: jb.ssa(t, window=8, rank=1, solver="qr"), "structured, svd, got 'qr'"),
+        (lambda: jb.ssa(np.zeros(10**5), window=10**4, rank=1), "10000 is above the limit of 8192"),
+        (lambda: jb.ssa(np.zeros(10**6), window=256, rank=1, solver="svd"), "use the default solver"),
+        (lambda: jb.hankelize(np.zeros(10**5), window=50_000), "shorter window"),
+        (lambda: jb.ssa_components(t, window=8, groups=[[0, 8]]), "0 to 7, got 8"),
+        (lambda: jb.ssa_components(t, window=8, groups=[[1, 1]]), "distinct"),
+        (lambda: jb.ssa_components(t, window=8, groups=[[]]), "distinct"),
+        (lambda: jb.w_correlation(t, window=8, groups=3), "such as"),
+        (lambda: jax.jit(lambda g: jb.ssa_components(t, window=8, groups=g))([[0]]), "traced"),
+        (lambda: jb.diagonal_average(t), r"got \(509,\)"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(ArgumentError, match=message):
+        call()
+
+
+def test_docstring_examples():
+    outcome = doctest.testmod(ssa_module)
+    assert outcome.attempted
+    assert not outcome.failed
