@@ -1,0 +1,61 @@
+"""Strided 1-D convolution as one wide matrix product."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+WIDE_ENOUGH = 128  # output columns at which XLA's matrix product nears its peak
+
+
+def _correlate(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -> Array:
+    """Each row of the product yields `fold` neighbouring outputs, which share most of their inputs."""
+    batch, length, _ = x.shape
+    taps, channels, features = kernel.shape
+    outputs = (length + sum(padding) - taps) // stride + 1
+    fold = max(1, min(WIDE_ENOUGH // features, -(-taps // (2 * stride))))
+    rows, step, span = -(-outputs // fold), fold * stride, (fold - 1) * stride + taps
+
+    shifted = [jnp.pad(kernel, ((at, span - taps - at), (0, 0), (0, 0))) for at in range(0, step, stride)]
+    banded = jnp.stack(shifted, axis=2).reshape(span * channels, fold * features)
+
+    after = max(0, (rows - 1) * step + span - length - padding[0])
+    flat = jnp.pad(x, ((0, 0), (padding[0], after), (0, 0))).reshape(batch, -1)
+    # A gather of whole patches is a run of memory copies; concatenating shifted slices is three times slower.
+    starts = jnp.broadcast_to(jnp.arange(rows)[:, None] * step * channels, (batch, rows, 1))
+    layout = lax.GatherDimensionNumbers((2,), (), (1,), (0,), (0,))
+    patches = lax.gather(flat, starts, layout, (1, span * channels), mode="promise_in_bounds")
+    return (patches.reshape(-1, span * channels) @ banded).reshape(batch, -1, features)[:, :outputs]
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def conv1d(
+    x: Float[Array, "batch time channels"],
+    kernel: Float[Array, "taps channels features"],
+    stride: int,
+    padding: tuple[int, int],
+) -> Float[Array, "batch outputs features"]:
+    return _correlate(x, kernel, stride, padding)
+
+
+def _forward(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -> tuple[Array, tuple]:
+    return _correlate(x, kernel, stride, padding), (x, kernel)
+
+
+def _backward(stride: int, padding: tuple[int, int], saved: tuple, dy: Array) -> tuple[Array, Array]:
+    x, kernel = saved
+    batch, length, channels = x.shape
+    (dkernel,) = jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1](dy)
+
+    # Each phase of the stride meets its own taps, so dx is a stride-1 convolution with no zeros stuffed in.
+    phases = jnp.pad(kernel, ((0, -len(kernel) % stride), (0, 0), (0, 0)))
+    phases = phases.reshape(-1, stride * channels, kernel.shape[2])[::-1].swapaxes(1, 2)
+    reach = len(phases) - 1
+    dx = _correlate(dy, phases, 1, (reach, reach)).reshape(batch, -1, channels)
+    crop = (-padding[0], length + padding[0] - dx.shape[1], 0)
+    return lax.pad(dx, jnp.zeros((), dx.dtype), ((0, 0, 0), crop, (0, 0, 0))), dkernel
+
+
+conv1d.defvjp(_forward, _backward)

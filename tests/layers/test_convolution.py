@@ -1,0 +1,104 @@
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxbearing.layers.convolution import Conv
+from jaxbearing.layers.pooling import max_pool, moving_average
+
+
+def normal(shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def assert_same_value_and_gradients(fast, stock, *arguments):
+    cotangent = normal(jax.eval_shape(stock, *arguments).shape, 1)
+
+    @partial(jax.jit, static_argnums=0)
+    def value_and_gradients(function, *arguments):
+        value, pullback = jax.vjp(function, *arguments)
+        return value, pullback(cotangent)
+
+    with jax.default_matmul_precision("highest"):
+        ours, theirs = (jax.tree.leaves(value_and_gradients(f, *arguments)) for f in (fast, stock))
+    for got, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(got, expected, atol=2e-5 * np.abs(expected).max(), rtol=0)
+
+
+def as_function(kind, x, features, size, **options):
+    graph, state = nnx.split(
+        nnx.eval_shape(lambda: kind(x.shape[-1], features, size, rngs=nnx.Rngs(0), **options))
+    )
+    weights = jax.tree.map(lambda leaf: normal(leaf.shape, 2), state)
+    return lambda weights, x: nnx.merge(graph, weights)(x), weights
+
+
+def check_conv(shape, features, size, **options):
+    x = normal(shape)
+    (fast, weights), (stock, _) = (
+        as_function(kind, x, features, size, **options) for kind in (Conv, nnx.Conv)
+    )
+    assert_same_value_and_gradients(fast, stock, weights, x)
+
+
+FAST_FORMS = {
+    "table 1, layer 2": ((2, 100, 1), 32, 32, {}),
+    "table 1, layer 5": ((2, 101, 4), 32, 16, {"strides": 2}),
+    "stride beyond the kernel": ((2, 66, 3), 5, 3, {"strides": 4}),
+    "pointwise": ((2, 5, 6, 3), 4, (1, 1), {}),
+    "patches with a remainder": ((2, 9, 14, 2), 4, (4, 4), {"strides": 4, "padding": "VALID"}),
+    "3x3": ((2, 6, 5, 3), 4, (3, 3), {}),
+    "depthwise, dense": ((2, 3, 8, 5), 5, (7, 7), {"feature_group_count": 5}),
+    "depthwise, even period": ((2, 8, 31, 3), 3, (7, 7), {"feature_group_count": 3}),
+    "depthwise, odd period": ((2, 13, 10, 3), 3, (3, 7), {"feature_group_count": 3}),
+    "depthwise, thinner than the kernel": ((1, 2, 40, 2), 2, (7, 7), {"feature_group_count": 2}),
+}
+LEFT_TO_LAX = {
+    "dilated": ((2, 20, 3), 4, 3, {"kernel_dilation": 2}),
+    "grouped": ((2, 5, 5, 4), 4, (3, 3), {"feature_group_count": 2}),
+    "strided 3x3": ((2, 7, 7, 2), 4, (3, 3), {"strides": 2}),
+}
+
+
+@pytest.mark.parametrize("name", FAST_FORMS | LEFT_TO_LAX)
+def test_conv_equals_flax_s_in_value_and_gradients(name):
+    *arguments, options = (FAST_FORMS | LEFT_TO_LAX)[name]
+    check_conv(*arguments, **options)
+
+
+@settings(max_examples=12)
+@given(
+    taps=st.integers(1, 12),
+    extra=st.integers(0, 30),
+    stride=st.integers(1, 5),
+    padding=st.sampled_from(["SAME", "VALID", "CAUSAL", [(13, 2)]]),
+)
+def test_any_1d_conv_equals_flax_s(taps, extra, stride, padding):
+    check_conv((2, taps + extra, 2), 3, taps, strides=stride, padding=padding)
+
+
+@pytest.mark.parametrize("name", FAST_FORMS)
+def test_a_cpu_gets_matrix_products_and_a_gpu_lax_s_convolution(name):
+    shape, features, size, options = FAST_FORMS[name]
+    function, weights = as_function(Conv, normal(shape), features, size, **options)
+    gradient = jax.jit(jax.grad(lambda *arguments: (function(*arguments) ** 2).sum(), (0, 1)))
+    cpu, cuda = (jax.export.export(gradient, platforms=[p])(weights, normal(shape)) for p in ("cpu", "cuda"))
+    assert "stablehlo.convolution" not in cpu.mlir_module()
+    assert "stablehlo.convolution" in cuda.mlir_module()
+    assert "dot_general" not in cuda.mlir_module()
+
+
+@pytest.mark.parametrize(("length", "size"), [(100, 32), (9, 32), (20, 7)])
+def test_moving_average_equals_flax_s_pool(length, size):
+    stock = partial(nnx.avg_pool, window_shape=(size,), strides=(1,), padding="SAME")
+    assert_same_value_and_gradients(partial(moving_average, size=size), stock, normal((2, length, 3)))
+
+
+@pytest.mark.parametrize("shape", [(2, 13, 3), (2, 6, 7, 3)])
+def test_max_pool_equals_flax_s_even_on_ties(shape):
+    two = (2,) * (len(shape) - 2)
+    assert_same_value_and_gradients(max_pool, lambda x: nnx.max_pool(x, two, two), normal(shape).round())
