@@ -1,14 +1,16 @@
 """How every command ends when the cause is the user's: one plain line, never a traceback."""
 
+import io
 import os
+import re
 import signal
 import sys
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 
 from jaxbearing.data.collection import UnlabelledFolderError
-from jaxbearing.errors import JaxbearingError
+from jaxbearing.errors import ArgumentError, JaxbearingError
 
 
 def printable(text: str) -> str:
@@ -29,7 +31,9 @@ def print_error(error: Exception) -> None:
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """Exit with status 1 on a user's mistake, 130 on Ctrl-C, and quietly when the output's reader has left."""
+    """Exit with status 1 on a user's mistake, with 130 on Ctrl-C, and quietly on a closed pipe."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     try:
         try:
             yield
@@ -44,3 +48,19 @@ def user_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         raise SystemExit(128 + signal.SIGINT) from None
+
+
+@contextmanager
+def option_errors() -> Iterator[None]:
+    """Around a call of tyro: its boxed complaint about an option becomes one line."""
+    box = io.StringIO()
+    try:
+        with redirect_stderr(box):
+            yield
+    finally:
+        if complaint := re.sub(r"\x1b\[[\d;]*m", "", box.getvalue()):
+            # The first paragraph lies between the box's top and the first rule or blank line in it.
+            paragraph = re.split(r"\n│[ ─]*│|\n╰", complaint.partition("\n")[2])[0]
+            print_error(
+                ArgumentError(" ".join(paragraph.replace("│", "").split()).rstrip(".") + "; see --help")
+            )

@@ -1,10 +1,10 @@
-"""The `jaxbearing` command. A sub-command's module imports JAX only when it runs, so that starting is quick."""
+"""The `jaxbearing` command. A sub-command imports JAX only when it runs, so that starting is quick."""
 
 from collections.abc import Sequence
 
 import tyro
 
-from jaxbearing.cli.errors import user_errors
+from jaxbearing.cli.errors import option_errors, user_errors
 from jaxbearing.cli.info import Info
 
 # Each is a dataclass of options with a `run` method.
@@ -13,11 +13,12 @@ COMMANDS = {"info": Info}
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with user_errors():
-        command = tyro.extras.subcommand_cli_from_dict(
-            COMMANDS,
-            prog="jaxbearing",
-            description="Rolling-bearing fault diagnosis.",
-            args=arguments,
-            config=(tyro.conf.FlagCreatePairsOff,),
-        )
+        with option_errors():
+            command = tyro.extras.subcommand_cli_from_dict(
+                COMMANDS,
+                prog="jaxbearing",
+                description="Rolling-bearing fault diagnosis.",
+                args=arguments,
+                config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
+            )
         command.run()

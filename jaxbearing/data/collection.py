@@ -97,7 +97,8 @@ def _folder_entries(folder: Path) -> list[Entry]:
     if manifest := next((child for child in children if child.name.lower() == MANIFEST), None):
         entries = read_manifest(manifest)
         listed = {path.resolve() for path in (manifest, *(entry.path for entry in entries))}
-        if unlisted := [path.name for path in _data_files([folder], set()) if path.resolve() not in listed]:
+        files = _data_files([folder], set())
+        if unlisted := [path.relative_to(folder) for path in files if path.resolve() not in listed]:
             notify(manifest, f"does not list {listing(unlisted)}; these are left out")
         return entries
 
@@ -131,7 +132,7 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _data_files(paths: list[Path], above: set[Path]) -> Iterator[Path]:
-    """The files among and below these paths that are meant as recordings. Links are followed, but not back up."""
+    """The files in and below these paths that are meant as recordings. Links are followed, not in circles."""
     for path in paths:
         if path.is_dir():
             if path.resolve() not in above:

@@ -24,6 +24,7 @@ COLUMNS = {
     "sample_rate": vocabulary.RATE,
     "channel": re.compile(r"channels?"),
 }
+NUMBER = r"(\d{1,3}[,'\s])?\d+([.,]\d+)?(e\+?\d+)?\s*"
 FORMULA = tuple("=+-@")  # a spreadsheet runs a cell that starts so
 
 
@@ -39,7 +40,7 @@ class Entry:
     rpm: float | None = None
     geometry: Geometry | None = None
     sample_rate: float | None = None
-    channel: str | None = None
+    channel: str = ""
 
 
 def read_manifest(path: Path) -> list[Entry]:
@@ -116,19 +117,19 @@ def _entry(cells: dict[str, str], header: list[str], folder: Path, place: str) -
         rpm=_rpm(cells["rpm"]) if "rpm" in cells else None,
         geometry=_geometry(cells["geometry"]) if "geometry" in cells else None,
         sample_rate=_sample_rate(rate_name, cells["sample_rate"]) if "sample_rate" in cells else None,
-        channel=cells.get("channel"),
+        channel=re.sub(r"^(\d+)\.0$", r"\1", cells.get("channel", "")),  # as pandas writes a number
     )
 
 
 def _rpm(cell: str) -> float:
-    found = re.fullmatch(r"[\d\s.,eE+']+(rpm|RPM)?", cell) and vocabulary.quantity(cell)
-    if not found or not 0 < found[0] < 1e7 or re.match(r"[1-9]\d?(\.\d{3}\b|\.\d{3},)", cell):
+    found = re.fullmatch(f"(?i){NUMBER}(rpm)?", cell) and vocabulary.quantity(cell)
+    if not found or not 0 < found[0] < 1e7 or re.match(r"[1-9]\d?\.\d{3}\b", cell):
         raise DataError(f"the rpm {cell!r} is unclear; write a plain positive number, such as 1797")
     return float(found[0])
 
 
 def _sample_rate(name: str, cell: str) -> float:
-    rate = re.fullmatch(r"[\d\s.,eE+']+(?i:k?hz|k)?", cell) and vocabulary.stated_rate(name, cell)
+    rate = re.fullmatch(f"(?i){NUMBER}(k?hz|k)?", cell) and vocabulary.stated_rate(name, cell)
     if not rate or (rate.hertz < vocabulary.LOWEST_RATE and not rate.has_unit):
         raise DataError(
             f"the sample rate {cell!r} is unclear; write it like 12000, or with its unit, like 12 kHz"

@@ -118,9 +118,12 @@ def _separate(contents: Contents) -> tuple[dict[str, np.ndarray], list[Rate]]:
         found = f", only the time or index {listing(list(axes))}" if axes else ""
         raise NoSignalError(f"has no signal{found}; save one column per channel")
     rates += [rate for name, values in axes.items() if (rate := timing.rate_of(name, values, contents))]
-    # Methods take the first channels, and those must not be a speed or a label.
-    order = sorted(channels, key=vocabulary.is_operating)
-    return {name: channels[name] for name in order}, rates
+    return dict(sorted(channels.items(), key=lambda channel: _is_context(*channel))), rates
+
+
+def _is_context(name: str, values: np.ndarray) -> bool:
+    """Methods take the first channels, and those must not be a speed, a label or a sensor's number."""
+    return vocabulary.is_operating(name) or bool(values[0] >= 1 and values.min() == values.max())
 
 
 def pick_channels(recording: Recording, wanted: Sequence[str]) -> Recording:
@@ -133,9 +136,8 @@ def pick_channels(recording: Recording, wanted: Sequence[str]) -> Recording:
         if name := known.get(text) or known.get(text.casefold()):
             return [name]
         if not separators:
-            raise DataError(
-                f"{recording.name}: has no channel {text!r}; choose from {listing(list(recording.channels), 16)}"
-            )
+            choices = listing(list(recording.channels), 16)
+            raise DataError(f"{recording.name}: has no channel {text!r}; choose from {choices}")
         return [
             name for part in re.split(separators[0], text) for name in resolve(part.strip(), separators[1:])
         ]

@@ -5,18 +5,26 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 
 from jaxbearing.data.readers.contents import NoSignalError, check_width, distinct
 from jaxbearing.data.readers.vocabulary import INDEX, RATE, STEP, TIME, is_named, is_unit
 from jaxbearing.errors import DataError
 
 SEPARATORS = ";\t|, "  # a tie goes to the earlier one; a space stands for any run of blanks
+FEW_ROWS = 16
+NO_TABLE = "has no table of plain numbers; save one column per channel and one row per sample"
 BLANK = ";\t|, \r\n\xa0\0\x1a"
 NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+\u2212]?\d+)?", re.ASCII)
 MISSING = re.compile(r"[-+]?(nan|inf|infinity)|n/?a|null|none|#[a-z/0]+[!?]|#n/?[av]", re.IGNORECASE)
 CLOCK = (
-    r"^(?:[\d./-]{6,10}[ T_]+)?(?:(?P<hours>\d\d?):)?(?P<minutes>\d\d):(?P<seconds>\d\d(?:[.,]\d+)?)"
+    r"^(?:(?:[\d./-]{6,10}|\d\d?[ -]\w{3,9}[ -]\d{2,4}|\w{3,9} \d\d?,? \d{4}),?[ T_]+)?"
+    r"(?:(?P<hours>\d\d?):)?(?P<minutes>\d\d):(?P<seconds>\d\d(?:[.,]\d+)?)"
     r" ?(?:[AP]M|Z|UTC|[-+]\d\d:?\d\d)?$"
+)
+# A number gone wrong, such as "1,234.5", "(0.5)" or "0.125 g", is to be refused, not passed over as a title.
+SPOILT = re.compile(
+    r"\W{0,2}\d[\d,'\s]*([.\uff0e][\d,]+)?\W?|([a-z]{1,9} )?-?\d+[.,]\d{2,}( ?[^\W\d]\S{0,4})?"
 )
 DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}")
 
@@ -92,8 +100,8 @@ def _score(sample: list[str], separator: str) -> int:
 def _lay_out(head: list[str], sample: list[str], separator: str) -> Layout:
     rows = [cells for line in sample if Kind.NUMBER in map(kind_of, cells := split(line, separator))]
     if not rows or len(rows) < len(sample) / 4:
-        example = f" such as {sample[-1].strip()[:60]!r}" if sample else ""
-        raise NoSignalError(f"has no table of plain numbers, only text{example}; save one column per channel")
+        example = f", not {sample[-1].strip()[:60]!r}" if sample else ""
+        raise NoSignalError(NO_TABLE + example)
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     check_width(width)
     kinds = [_column_kind(column) for column in zip(*(row for row in rows if len(row) == width), strict=True)]
@@ -103,11 +111,11 @@ def _lay_out(head: list[str], sample: list[str], separator: str) -> Layout:
         for number, line in enumerate(head)
         if not is_comment(line) and _is_row(split(line, separator), kinds)
     ]
-    if not candidates:
-        raise NoSignalError("has no table of plain numbers; save one column per channel")
+    if len(candidates) < 2:
+        raise NoSignalError(NO_TABLE)
     # A stray line or two of numbers above the header, such as a serial number, is metadata.
     start = candidates[0]
-    for before, number in zip(candidates, candidates[1:3], strict=False):
+    for before, number in pairwise(candidates[:3]):
         between = (
             _titles(line, separator, width) for line in head[before + 1 : number] if not is_comment(line)
         )
@@ -115,22 +123,26 @@ def _lay_out(head: list[str], sample: list[str], separator: str) -> Layout:
             start = number
 
     names, units = _header(head[:start], separator, width)
+    above = split(head[start - 1], separator) if start else []
+    if names and len(above) == width > 1 and re.search(r" -?\d+$", above[0]) and NUMBER.fullmatch(above[-1]):
+        start -= 1  # a first row with a word before its first number
     if not names and _is_numbering(head[start : start + 20], separator, kinds):
         names, start = split(head[start], separator), start + 1
+    if (not names or separator == " ") and Kind.TEXT in kinds and len(rows) < FEW_ROWS:  # notes, with figures
+        raise NoSignalError(NO_TABLE)
     check_width(len(names))
     kinds += [Kind.EMPTY] * (len(names) - width)
     names = names or [""] * width
     if not names[0] and any(names):
         names[0] = "index" if split(head[start], separator)[0] in ("0", "1") else ""
     names = distinct(names)
-    metadata = [entry for line in head[:start] for entry in _entries(line, separator)]
+    metadata = [entry for line in head[:start] for entry in _entries(line)]
     return Layout(separator, start, names, kinds, dict(zip(names, units, strict=False)), metadata)
 
 
 def _column_kind(cells: tuple[str, ...]) -> Kind:
     found = set(map(kind_of, cells))
-    # Varying cells such as "1,234.5" or "0.5 g" are numbers gone wrong, to be refused and not passed over.
-    spoilt = {cell for cell in cells if re.match(r"[-+$'=]?\d+[.,]\d", cell) and not DATE.match(cell)}
+    spoilt = {cell for cell in cells if re.match(r"\W?\d+[.,]\d", cell) and not DATE.match(cell)}
     if Kind.CLOCK in found:
         return Kind.CLOCK
     if Kind.NUMBER in found or len(spoilt) > 2 or all(map(MISSING.fullmatch, cells)):
@@ -143,7 +155,11 @@ def _is_row(cells: list[str], kinds: list[Kind]) -> bool:
     due = [
         (cell, kind) for cell, kind in zip(cells, kinds, strict=False) if kind in (Kind.NUMBER, Kind.CLOCK)
     ]
-    good = [kind_of(cell) is kind or bool(MISSING.fullmatch(cell)) for cell, kind in due if cell]
+    good = [
+        kind_of(cell) is kind or bool(MISSING.fullmatch(cell) or SPOILT.fullmatch(cell[:100]))
+        for cell, kind in due
+        if cell
+    ]
     if not good or (kind_of(cells[0]) is Kind.TEXT and is_named(cells[0], RATE, STEP)):
         return False
     if kinds[0] is Kind.TEXT and len(cells) < len(kinds):
@@ -154,9 +170,9 @@ def _is_row(cells: list[str], kinds: list[Kind]) -> bool:
 def _titles(line: str, separator: str, width: int) -> list[str] | None:
     """A line's cells, if they can be the names or the units of `width` columns."""
     line = re.sub(r"^(#+|%|//)\s*(?=[^,;])", "", line.strip("\n")) if is_comment(line) else line
-    if width == 1:
+    if width == 1 and (separator == " " or len(split(line, separator)) < 2):
         cells = [line.strip(BLANK + '"')]
-        is_entry = re.search(r"[:=]\s*\S|^\W*$", cells[0]) or is_named(
+        is_entry = re.search(r"[:=]\s*\S|^\W*$|^sep=", cells[0]) or is_named(
             re.split(r"\d", cells[0])[0], RATE, STEP
         )
         return None if is_entry and cells[0] != "-" else cells
@@ -200,11 +216,12 @@ def _is_numbering(lines: list[str], separator: str, kinds: list[Kind]) -> bool:
     return not first[0] or (leading != sorted(leading) and not whole)
 
 
-def _entries(line: str, separator: str) -> list[tuple[str, str]]:
+def _entries(line: str) -> list[tuple[str, str]]:
     """The `name: value` pairs in a line of metadata, however they are punctuated."""
-    line = line[:2000].replace('"', "")
-    if separator == ",":  # keep "12,000 Hz" and "25,6 kHz" whole
-        line = re.sub(r"(?<=\d),(?!\d+\s*k?Hz|\d00\b)", ";", line)
+    line = line[:2000]
+    if re.search(r"\D,\s*\d", line):  # commas part the cells here, except in "12,000 Hz"
+        line = re.sub(r"(?<=\d),(?!\d+\s*k?Hz)", ";", line)
+    line = line.replace('"', "")
     pieces = re.split(r"(?<![\w.,])(?<![eE][-+])(?=\+?\d)|(?<=\D,)(?=\d)", line)
     names = [re.split(r"[,;|\t]|\s{2}|\s-\s", piece.rstrip(BLANK + ":="))[-1] for piece in pieces]
     entries = []
@@ -244,13 +261,13 @@ def _has_two_integer_columns(head: list[str], layout: Layout) -> bool:
     if set(wholes) == {"0"}:
         return False
     raise DataError(
-        f"row {rows[0][0]} is {cells[0]!r}, which may be one number with a decimal comma or two whole numbers; "
-        "add a header row with a name for each column"
+        f"row {rows[0][0]} is {cells[0]!r}, which may be one number with a decimal comma or two whole "
+        "numbers; add a header row with a name for each column"
     )
 
 
 def _refuse_ambiguous_numbers(head: list[str], layout: Layout) -> None:
-    rows = [(number, cells) for number, cells in _rows(head[: layout.start + 200], layout)]
+    rows = _rows(head[: layout.start + 200], layout)
     if layout.separator == "," and not any(re.search(r"[.,]", cell) for _, cells in rows for cell in cells):
         padded = {at % 2 for _, cells in rows for at, cell in enumerate(cells) if re.fullmatch(r"0\d+", cell)}
         if padded == {1}:
@@ -263,6 +280,6 @@ def _refuse_ambiguous_numbers(head: list[str], layout: Layout) -> None:
         in_hundreds = any(re.fullmatch(r"[1-9]\d\d", cell) for _, cell in column)
         if marked and in_hundreds and all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell) for _, cell in marked):
             raise DataError(
-                f"row {marked[0][0]}, column {name!r}: {marked[0][1]!r} may have a decimal mark or a thousands "
-                "separator; save the file without thousands separators"
+                f"row {marked[0][0]}, column {name!r}: {marked[0][1]!r} may have a decimal mark or a "
+                "thousands separator; save the file without thousands separators"
             )

@@ -58,6 +58,7 @@ def _version5_size(path: Path) -> int:
                 stored = tag.unpack(zlib.decompressobj().decompress(file.read(4096), tag.size))[1]
             total += stored
             file.seek(end)
+    check_size(total)
     # Cells and structs take memory by their shape, however few bytes follow.
     shapes = (shape for _, shape, kind in scipy.io.whosmat(path) if kind in ("cell", "struct"))
     return total + 8 * sum(map(math.prod, shapes))

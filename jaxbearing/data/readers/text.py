@@ -1,4 +1,4 @@
-"""CSV, TSV and other text, read in blocks. Arrow parses a regular block; Python, one with anything odd in it."""
+"""CSV, TSV and other text, in blocks. Arrow parses a regular block, and Python one with anything odd."""
 
 import csv
 import io
@@ -61,7 +61,7 @@ def _blocks(file: IO[str]) -> Iterator[str]:
 
 def _read_table(blocks: Iterator[str], path: Path) -> Contents:
     block = next(blocks, "")
-    if "\0" in block[:1000].rstrip("\0"):
+    if block[:1000].count("\0") > 1:
         raise DataError("is neither MAT, WAV, FLAC, NPY, NPZ, TDMS nor text; export it as CSV (UTF-8)")
     block = _stand_upright(block)
     head = block.split("\n", HEAD_LINES)[:HEAD_LINES]
@@ -79,9 +79,11 @@ def _read_table(blocks: Iterator[str], path: Path) -> Contents:
             contents.clocks.append(name)
             columns[name] = np.unwrap(columns[name], period=HALF_DAY)
         elif name in columns and len(lines) > 2 and np.isnan(columns[name][1:]).all():
-            # A value in the first row alone is a scalar.
-            if np.isnan(columns.pop(name)[0]) and not re.fullmatch(r"(?i)\d+|comments?|notes?", name):
+            is_scalar = not np.isnan(columns.pop(name)[0])
+            if not is_scalar and not re.fullmatch(r"(?i)comments?|notes?", name):
                 notify(path, f"column {name!r} is empty from {contents.row(0)} on, and is left out")
+    if table.footer:
+        notify(path, f"the numbers end before row {table.footer[0]}, {table.footer[1][:60]!r}")
     skips = np.flatnonzero(np.diff(lines) > np.diff(lines).min(initial=2))
     if len(layout.names) == 1 and len(skips):
         notify(path, f"row {lines[skips[0]] + 1} has no value; passed over {len(skips)} such rows as blank")
@@ -180,7 +182,7 @@ class _Table:
                 )
             if any(kind_of(cell) is Kind.NUMBER for cell in cells[len(layout.kinds) :]):
                 raise DataError(
-                    f"row {number} has {len(cells)} cells where the others have {len(layout.kinds)}; correct it"
+                    f"row {number} has {len(cells)} cells and the others {len(layout.kinds)}; correct it"
                 )
             cells += [""] * (len(layout.kinds) - len(cells))
             rows.append([self._value(cells[at], at, number) for at in self.columns])

@@ -81,13 +81,13 @@ def is_unit(text: str) -> bool:
 
 def quantity(text: str) -> tuple[Decimal, str] | None:
     """The number that starts a text such as `25,6 kHz`, `12,000 Hz` or `8.3e-5`, and the unit after it."""
-    grouped = r"[1-9]\d?[, '\xa0\u202f]\d{3}(?:\.\d+)?(?!\d|\s*[kKM])|[1-9]\d\d[, ]000(?=\s*Hz)"
+    grouped = r"[1-9]\d?[, '\xa0\u202f]\d{3}(?:[.,]\d+)?(?!\d|\s*[kKM])|[1-9]\d\d[, ]000(?=\s*Hz)"
     plain = r"\d{1,20}(?:[.,]\d{1,30})?(?:[eE][-+]?\d{1,3})?"
     match = re.match(rf"\+?(?:({grouped})|({plain}))[\s,;(\[]*([^\W\d_]*)", text.strip())
     if not match:
         return None
-    digits = re.sub(r"[^\d.]", "", match[1]) if match[1] else match[2].replace(",", ".")
-    return Decimal(digits), match[3].casefold()
+    digits = re.sub(r"\D", "", match[1], count=1) if match[1] else match[2]
+    return Decimal(digits.replace(",", ".")), match[3].casefold()
 
 
 def stated_rate(name: str, value: str) -> Rate | None:
