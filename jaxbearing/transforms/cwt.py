@@ -61,7 +61,8 @@ def hz_to_scales(frequencies: Numbers, *, sample_rate: float, omega0: float = 6.
 @partial(jax.jit, static_argnums=(1, 2))
 def _cwt(x: Array, scales: tuple[float, ...], omega0: float) -> Array:
     length = x.shape[-1]
-    octaves, order = split_octaves(scales, omega0, x)
+    # The small scales need so little padding that they might as well share it.
+    octaves, order = split_octaves(scales, omega0, x, small=min(length, _MIN_HOP) / 32)
     banks = [build_bank(octave, hop=_hop(octave)) for octave in octaves]
 
     def kernel(rows: Array) -> Array:
@@ -70,7 +71,7 @@ def _cwt(x: Array, scales: tuple[float, ...], omega0: float) -> Array:
         parts = [bank.coefficients(bank.segments(rows)[0])[..., :length] for bank in banks]
         return jnp.concatenate(parts, axis=1)[:, order]
 
-    return map_chunks(kernel, x, row_bytes=16 * len(scales) * length)
+    return map_chunks(kernel, x, row_bytes=8 * len(scales) * length)
 
 
 def _hop(octave: Octave) -> int:

@@ -13,6 +13,7 @@ import scipy.fft
 from jax import Array, lax
 
 from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms.arguments import check_elements
 from jaxbearing.transforms.quantities import as_number, as_numbers
 
 MIN_SCALE, MAX_SCALE = 1e-3, 2**22
@@ -60,13 +61,18 @@ class Octave:
         return min(0, self.omega0 - self.deviations) / cycle, (self.omega0 + self.deviations) / cycle
 
 
-def split_octaves(scales: tuple[float, ...], omega0: float, x: Array) -> tuple[list[Octave], Any]:
-    """Group the scales. Also returns an index that puts the joined groups in the given order."""
+def split_octaves(
+    scales: tuple[float, ...], omega0: float, x: Array, *, small: float
+) -> tuple[list[Octave], Any]:
+    """Group the scales by octave, except those up to `small` and those above the length of `x`.
+
+    Also returns an index that puts the joined groups in the given order.
+    """
     length = x.shape[-1]
 
     def group(scale: float) -> float:
-        # An octave includes the power of two at its top. The first and last take in all beyond them.
-        return math.inf if scale > length else max(2, math.ceil(math.log2(scale) - 1e-9))
+        # An octave includes the power of two at its top.
+        return math.inf if scale > length else math.ceil(math.log2(max(scale, small)) - 1e-9)
 
     runs = [tuple(run) for _, run in groupby(scales, group)]
     index: Any = slice(None)
@@ -127,6 +133,7 @@ def build_bank(octave: Octave, *, hop: int, step: int = 1) -> FilterBank:
     lead = reach if hop < octave.length else 0
     points = scipy.fft.next_fast_len(-(-(lead + hop + reach) // step), real=True)
     size = points * step
+    check_elements("the wavelets of one octave", len(octave.scales) * points, "use fewer or smaller scales")
 
     low, high = (math.ceil(edge * size) for edge in octave.band)
     if step == 1 and (points <= _MAX_STORED_BINS or reach < octave.reach):

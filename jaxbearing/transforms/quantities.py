@@ -43,7 +43,8 @@ def as_number(name: str, value: Any, low: float, high: float) -> float:
 def peak_of(x: Array) -> Array:
     """A divisor `[..., 1]` that brings signals near 1, where their powers neither overflow nor vanish."""
     peak = jnp.abs(lax.stop_gradient(x)).max(axis=-1, keepdims=True)
-    return jnp.where(peak == 0, 1, peak)
+    # XLA may multiply by the reciprocal, which must not underflow.
+    return jnp.where(peak == 0, 1, jnp.minimum(peak, 0.125 * jnp.finfo(x.dtype).max))
 
 
 def safe_sqrt(x: Array) -> Array:

@@ -42,7 +42,7 @@ def scalogram(x: ArrayLike, scales: Numbers, *, width: int, omega0: float = 6.0)
 def _scalogram(x: Array, scales: tuple[float, ...], width: int, omega0: float) -> Array:
     length = x.shape[-1]
     edges = np.arange(width + 1) * length // width
-    octaves, order = split_octaves(scales, omega0, x)
+    octaves, order = split_octaves(scales, omega0, x, small=4)
     banks = [_decimating_bank(octave, width) for octave in octaves]
 
     def kernel(rows: Array) -> Array:
@@ -52,7 +52,7 @@ def _scalogram(x: Array, scales: tuple[float, ...], width: int, omega0: float) -
         return peak[..., None] * safe_sqrt(energy / np.diff(edges).astype(rows.dtype)[None, None])
 
     points = sum(len(bank.responses) * bank.size // bank.step + bank.size for bank in banks)
-    return map_chunks(kernel, x, row_bytes=8 * (points + length + len(scales) * width))
+    return map_chunks(kernel, x, row_bytes=4 * (points + length + len(scales) * width))
 
 
 def _decimating_bank(octave: Octave, width: int) -> FilterBank:

@@ -1,5 +1,7 @@
 """Thirteen statistics of a window, from its moments and its power spectrum."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -29,94 +31,134 @@ STATISTICS = (
 WAVELET_SCALES = 2 ** np.arange(1, 7.5, 0.5)
 
 _IN_HZ = np.isin(STATISTICS, ["spectral_centroid", "spectral_bandwidth", "dominant_frequency"])
-_NOISE_FLOOR = 1e-10
+_FLOOR = 1e-10  # of the variance
+_MAX_TABULATED_LENGTH = 2**14  # Longer signals compute their weights, which keeps a program small.
 
 
 def statistics(x: ArrayLike, *, sample_rate: ArrayLike) -> Array:
-    """The statistics named in `STATISTICS`, `[..., time]` to `[..., 13]`."""
+    """The statistics named in `STATISTICS`, `[..., time]` to `[..., 13]`.
+
+    With m_k the k-th central moment (population), P(f) the one-sided periodogram of the centred, untapered
+    window, which sums to m_2, and E(a) the mean |W(a, t)|^2 of that window repeated periodically, at the
+    half-octave scales a = 2, 2.83, ..., 128 (`cwt` with omega0 = 6):
+
+        mean, peak_to_peak, rms    of the samples as given
+        standard_deviation         sqrt(m_2)
+        kurtosis                   m_4 / m_2^2 - 3
+        skewness                   m_3 / m_2^1.5
+        signal_to_noise_ratio      10 log10(max P / the sum of the other P), at most 100 dB
+        variance                   m_2
+        spectral_centroid          c = sum f P(f) / m_2, in Hz
+        spectral_bandwidth         sqrt(sum (f - c)^2 P(f) / m_2), in Hz
+        dominant_frequency         the f of the largest P, in Hz
+        wavelet_energy             sum E(a)
+        wavelet_entropy            -sum p ln p, with p = E(a) / sum E(a)
+
+    A constant window gives zero for all but its mean and RMS.
+
+    Args:
+        x: Real signals of at least two samples.
+        sample_rate: In Hz: one number, or one for each signal. It may be traced.
+
+    >>> values = statistics(np.sin(np.pi / 4 * np.arange(64)), sample_rate=8000)
+    >>> float(values[STATISTICS.index("dominant_frequency")])
+    1000.0
+    """
     x = as_signal(x, min_samples=2)
-    if not isinstance(sample_rate, jax.core.Tracer):
-        sample_rate = as_numbers("sample_rate", sample_rate, *SAMPLE_RATES).astype(x.dtype)
-    if sample_rate.shape not in ((), x.shape[:-1]):
-        raise ArgumentError(
-            f"sample_rate must be one number, or one per signal {x.shape[:-1]}, got shape {sample_rate.shape}"
-        )
-    return _statistics(x, sample_rate)
+    rates: Any = sample_rate
+    if not isinstance(rates, jax.core.Tracer):
+        rates = as_numbers("sample_rate", rates, *SAMPLE_RATES).astype(x.dtype)
+    if rates.shape not in ((), x.shape[:-1]):
+        raise ArgumentError(f"sample_rate must have shape () or {x.shape[:-1]}, got shape {rates.shape}")
+    return _statistics(x, rates)
 
 
 @jax.jit
 def _statistics(x: Array, sample_rate: Array) -> Array:
-    values = map_chunks(_per_sample, x, row_bytes=16 * x.shape[-1])
+    values = map_chunks(_per_sample, x, row_bytes=8 * x.shape[-1])
     rates = jnp.broadcast_to(sample_rate.astype(x.dtype)[..., None], values.shape)
     return jnp.where(_IN_HZ, values * rates, values)
 
 
 def _per_sample(x: Array) -> Array:
     """The statistics of `[row, time]`, with frequencies in cycles per sample."""
+    span = jnp.ptp(x, axis=1)
+    is_constant = span == 0
     # Subtracting a sample first removes a large offset without rounding, and a constant entirely.
-    shifted = x - x[:, :1]
-    peak = peak_of(shifted)
-    unit = shifted / peak
-    unit_mean = unit.mean(axis=1, keepdims=True)
-    centred = unit - unit_mean
-    mean, peak = (x[:, :1] + peak * unit_mean)[:, 0], peak[:, 0]
+    # In units of the span, no power overflows or vanishes.
+    unit = peak_of(span[:, None])[:, 0]
+    shifted = (x - x[:, :1]) / unit[:, None]
+    shifted_mean = shifted.mean(axis=1)
+    centred = shifted - shifted_mean[:, None]
+    mean = x[:, 0] + unit * shifted_mean
 
     m2, m3, m4 = ((centred**order).mean(axis=1) for order in (2, 3, 4))
-    deviation = peak * safe_sqrt(m2)
-    is_constant = m2 == 0
+    deviation = unit * safe_sqrt(m2)
     m2 = jnp.where(is_constant, 1, m2)
 
-    frequencies, power = _power_spectrum(centred)
-    shares = power / m2[:, None]
-    centroid = (shares * frequencies).sum(axis=1)
-    dominant = jnp.where(power == power.max(axis=1, keepdims=True), frequencies, 1).min(axis=1)
-    noise = jnp.where(frequencies == dominant[:, None], 0, shares).sum(axis=1)
-    by_scale = jnp.matmul(power, _wavelet_gains(frequencies).T, precision="highest")
+    frequencies, power = _periodogram(centred)
+    centroid = (power * frequencies).sum(axis=1) / m2
+    strongest = power.max(axis=1)
+    dominant = jnp.where(power == strongest[:, None], frequencies, jnp.inf).min(axis=1)
+    noise = jnp.where(frequencies == dominant[:, None], 0, power).sum(axis=1)
+    by_scale = _wavelet_energies(frequencies, power)
 
     values = {
         "mean": mean,
         "standard_deviation": deviation,
         "kurtosis": jnp.where(is_constant, 0, m4 / m2**2 - 3),
         "skewness": m3 / m2**1.5,
-        "peak_to_peak": jnp.ptp(x, axis=1),
+        "peak_to_peak": span,
         "rms": _hypotenuse(mean, deviation),
-        "signal_to_noise_ratio": 10 * jnp.log10((shares.max(axis=1) + _NOISE_FLOOR) / (noise + _NOISE_FLOOR)),
+        "signal_to_noise_ratio": 10 * jnp.log10((strongest + _FLOOR * m2) / (noise + _FLOOR * m2)),
         "variance": deviation**2,
         "spectral_centroid": centroid,
-        "spectral_bandwidth": safe_sqrt((shares * (frequencies - centroid[:, None]) ** 2).sum(axis=1)),
-        "dominant_frequency": dominant,
-        "wavelet_energy": peak * (peak * by_scale.sum(axis=1)),
-        "wavelet_entropy": _entropy(by_scale),
+        "spectral_bandwidth": safe_sqrt((power * (frequencies - centroid[:, None]) ** 2).sum(axis=1) / m2),
+        "dominant_frequency": jnp.where(jnp.isnan(strongest), jnp.nan, dominant),
+        "wavelet_energy": unit * (unit * by_scale.sum(axis=1)),
+        "wavelet_entropy": jnp.where(is_constant, 0, _entropy(by_scale + _FLOOR * m2[:, None])),
     }
     return jnp.stack([values[name] for name in STATISTICS], axis=1)
 
 
-def _power_spectrum(x: Array) -> tuple[Array, Array]:
-    """Frequencies `[1, bin]` and the one-sided periodogram, which sums to the mean square."""
+def _periodogram(x: Array) -> tuple[Any, Array]:
+    """The frequencies `[1, bin]` and the one-sided power `[row, bin]`, which sums to the mean square."""
     length = x.shape[1]
+    xp: Any = np if length <= _MAX_TABULATED_LENGTH else jnp
+    bins = xp.arange(length // 2 + 1)[None]
+    sides = xp.where((bins == 0) | (2 * bins == length), 1, 2).astype(x.dtype)
     spectrum = jnp.fft.rfft(x)
-    bins = jnp.arange(spectrum.shape[1])[None]
-    sides = jnp.where((bins == 0) | (2 * bins == length), 1, 2).astype(x.dtype)
     return bins.astype(x.dtype) / length, (spectrum.real**2 + spectrum.imag**2) * (sides / length / length)
 
 
-def _wavelet_gains(frequencies: Array) -> Array:
-    """`[scale, bin]`: by Parseval's theorem, the mean |W|^2 of a sine of unit power."""
-    scales = WAVELET_SCALES.astype(frequencies.dtype)[:, None]
+def _wavelet_energies(frequencies: Any, power: Array) -> Array:
+    """The mean |W|^2 as `[row, scale]`, by Parseval's theorem and without the transform."""
+    xp = frequencies.__array_namespace__()
 
-    def gain(cycles: Array) -> Array:
-        return np.pi**0.5 * scales * jnp.exp(-((2 * np.pi * cycles * scales - 6) ** 2))
+    def gain(cycles: Any, scale: float) -> Any:
+        # The smallest wavelets reach past Nyquist, to negative frequencies.
+        aliases = (cycles, 1 - cycles) if scale < 4 else (cycles,)
+        # The limit keeps denormal numbers, which are slow, out of the product with the power.
+        gaussians = (xp.exp(-xp.minimum((2 * np.pi * scale * f - 6) ** 2, 50)) for f in aliases)
+        return np.pi**0.5 * scale * sum(gaussians)
 
-    # The smallest wavelet reaches past Nyquist, to the sine's negative frequency.
-    return gain(frequencies) + gain(1 - frequencies)
+    scales = WAVELET_SCALES.tolist()
+    if xp is np:
+        gains = np.concatenate([gain(frequencies, scale) for scale in scales])
+        return jnp.matmul(power, gains.T, precision="highest")
+    # Computed gains cost more, so they stop where they have vanished: at 2 cycles per scale.
+    bands = [np.s_[:, : int(4 * power.shape[1] / scale)] for scale in scales]
+    energies = [(power[b] * gain(frequencies[b], a)).sum(axis=1) for a, b in zip(scales, bands, strict=True)]
+    return jnp.stack(energies, axis=1)
 
 
 def _entropy(energies: Array) -> Array:
-    shares = (energies + 1e-12) / (energies + 1e-12).sum(axis=1, keepdims=True)
-    return jnp.where(energies.sum(axis=1) == 0, 0, -(shares * jnp.log(shares)).sum(axis=1))
+    shares = energies / energies.sum(axis=1, keepdims=True)
+    return -(shares * jnp.log(shares)).sum(axis=1)
 
 
 def _hypotenuse(a: Array, b: Array) -> Array:
+    """As `jnp.hypot`, whose gradient is not finite for very small sides."""
     sides = jnp.stack([a, b], axis=1)
     peak = peak_of(sides)
     return peak[:, 0] * safe_sqrt(((sides / peak) ** 2).sum(axis=1))
