@@ -3,11 +3,11 @@
 import ctypes
 import gc
 import platform
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 import jax
@@ -147,20 +147,20 @@ def _best_setting(peer: Peer, expected: Any, items: int) -> tuple[Result, _Runne
 
 
 def _timed(call: Call) -> tuple[float, Any]:
-    start = time.perf_counter()
+    start = perf_counter()
     output = call()
     # `jax.block_until_ready` takes a microsecond or two longer than the method, which shows on one window.
     output = output.block_until_ready() if isinstance(output, jax.Array) else jax.block_until_ready(output)
-    return time.perf_counter() - start, output
+    return perf_counter() - start, output
 
 
 def wait_until_idle(limit_seconds: float = 1.0) -> None:
     """Sleep until this process stops using the CPU: thread pools spin for a while after their last job."""
-    deadline = time.perf_counter() + limit_seconds
-    while time.perf_counter() < deadline:
-        used = time.process_time()
-        time.sleep(0.015)
-        if time.process_time() - used < 0.001:
+    deadline = perf_counter() + limit_seconds
+    while perf_counter() < deadline:
+        used = process_time()
+        sleep(0.015)
+        if process_time() - used < 0.001:
             return
 
 

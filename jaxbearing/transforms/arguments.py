@@ -1,5 +1,6 @@
 """The coercion and checks that every transform applies to its arguments, before it enters `jit`."""
 
+from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +21,8 @@ def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
     A NumPy array stays one, since a jitted function takes it faster than `jnp.asarray` does.
     """
     if not isinstance(x, Array):
+        if np.ma.isMaskedArray(x) and np.ma.is_masked(x):
+            raise ArgumentError(f"{name} has masked samples; fill them first")
         try:
             x = np.asarray(x)
         except (TypeError, ValueError) as error:
@@ -32,7 +35,13 @@ def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
         )
     is_double = x.dtype.kind == "f" and x.dtype.itemsize >= 8
     dtype = jax.dtypes.canonicalize_dtype(np.float64) if is_double else np.float32
-    return x if x.dtype == dtype else x.astype(dtype)
+    if x.dtype == dtype:
+        return x
+    try:
+        with np.errstate(over="raise"):
+            return x.astype(dtype)
+    except FloatingPointError as error:
+        raise ArgumentError(f"{name} holds values too large for {np.dtype(dtype)}; rescale it") from error
 
 
 def check_static(name: str, value: Any) -> None:
@@ -51,10 +60,19 @@ def as_integer(name: str, value: Any, low: int, high: int, reason: str = "") -> 
         if isinstance(value, Array | np.ndarray) and value.ndim == 0:
             value = value.item()
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        shown = " ".join(repr(value).split())
         because = f" ({reason})" if reason else ""
-        raise ArgumentError(f"{name} must be an integer from {low} to {high}{because}, got {shown:.60}")
+        raise ArgumentError(f"{name} must be an integer from {low} to {high}{because}, got {shown(value)}")
     return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ArgumentError(f"{name} must be one of {', '.join(choices)}, got {shown(value)}")
+
+
+def shown(value: Any) -> str:
+    """A value for an error message: short, and on one line."""
+    return " ".join(repr(value).split())[:60]
 
 
 def check_elements(what: str, count: int, remedy: str) -> None:

@@ -65,15 +65,13 @@ def _only_leading(covariance: Array, count: int) -> Array:
 
 def _reflect(reflectors: Array, taus: Array, vectors: Array) -> Array:
     """Q times each of `vectors[rows, count, size]`. `lax.linalg.ormqr` is slower, and cannot be exported."""
-    size = vectors.shape[-1]
-    place = jnp.arange(size)[None]
+    normals = jnp.triu(reflectors.mT, 2) + jnp.eye(vectors.shape[-1], k=1)[None]
+    normals = normals[:, :-1] * jnp.sqrt(taus)[..., None]
 
-    def apply(step: Array, vectors: Array) -> Array:
-        i = size - 2 - step
-        normal = jnp.where(place > i + 1, reflectors.mT[:, i], place == i + 1)
-        return vectors - (taus[:, i, None, None] * (vectors @ normal[..., None])) * normal[:, None]
+    def apply(vectors: Array, normal: Array) -> tuple[Array, None]:
+        return vectors - (vectors @ normal[..., None]) * normal[:, None], None
 
-    return lax.fori_loop(0, size - 1, apply, vectors)
+    return lax.scan(apply, vectors, normals.swapaxes(0, 1), reverse=True)[0]
 
 
 def _pivots(diagonal: Array, beside: Array, shifts: Array) -> Array:

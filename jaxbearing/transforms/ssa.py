@@ -15,7 +15,14 @@ from jax.typing import ArrayLike
 
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import trajectory
-from jaxbearing.transforms.arguments import as_integer, as_signal, check_elements, check_static
+from jaxbearing.transforms.arguments import (
+    as_integer,
+    as_signal,
+    check_choice,
+    check_elements,
+    check_static,
+    shown,
+)
 from jaxbearing.transforms.chunking import map_chunks
 from jaxbearing.transforms.eigenvectors import leading_eigenvectors
 
@@ -96,8 +103,7 @@ _diagonal_average = jax.jit(trajectory.average)
 def _checked(x: ArrayLike, window: int, solver: str = "structured") -> tuple[Array, int]:
     x = as_signal(x)
     window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
-    if not isinstance(solver, str) or solver not in SOLVERS:
-        raise ArgumentError(f"solver must be one of {', '.join(SOLVERS)}, got {solver!r:.40}")
+    check_choice("solver", solver, SOLVERS)
     if _shorter_side(x, window) > MAX_COMPONENTS:
         raise ArgumentError(f"window {window} is above the limit of {MAX_COMPONENTS} components; shorten it")
     if solver == "svd":
@@ -118,7 +124,7 @@ def _as_groups(groups: Iterable[Iterable[int] | int], window: int, length: int) 
     indices = tuple(tuple(as_integer("an index in groups", i, 0, window - 1) for i in g) for g in members)
     if not indices or not all(0 < len(group) == len(set(group)) for group in indices):
         raise ArgumentError(
-            f"groups must be lists of distinct component indices, such as [[0, 1], [2]], got {indices!s:.60}"
+            f"groups must be lists of distinct component indices, such as [[0, 1], [2]], got {shown(groups)}"
         )
     check_elements("the components of one signal", len(indices) * length, "use fewer groups")
     return indices

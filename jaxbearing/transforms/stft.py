@@ -8,21 +8,32 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxbearing.errors import ArgumentError
-from jaxbearing.transforms.arguments import MAX_SAMPLES, as_integer, as_signal, check_elements
+from jaxbearing.transforms.arguments import MAX_SAMPLES, as_integer, as_signal, check_choice, check_elements
 from jaxbearing.transforms.chunking import map_chunks
 
 # Each taper is the sum over k of a[k] cos(2 pi k n / size).
 TAPERS = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08), "boxcar": (1.0,)}
+SEGMENT_SAMPLES = 2**14  # in the frames of one segment of a long signal
 
 
 def stft(x: ArrayLike, *, size: int, hop: int, taper: str = "hann") -> Array:
-    """Short-time Fourier transform, `[..., time]` to complex `[..., size // 2 + 1, frame]`."""
+    """Short-time Fourier transform, `[..., time]` to complex `[..., size // 2 + 1, frame]`.
+
+    S[k, m] is the sum over n < size of taper[n] x[m hop + n] exp(-2 pi i k n / size). The taper is periodic.
+    Nothing is padded or scaled, so there are (time - size) // hop + 1 frames.
+
+    >>> stft(np.ones(2048), size=128, hop=32).shape
+    (65, 61)
+    """
     return _transform(*_checked(x, size, hop, taper), False)
 
 
 def spectrogram(x: ArrayLike, *, size: int, hop: int, taper: str = "hann") -> Array:
-    """The modulus of `stft`."""
+    """The modulus of `stft`, `[..., size // 2 + 1, frame]`. Its gradient is zero where the modulus is.
+
+    >>> int(spectrogram(np.cos(np.pi / 4 * np.arange(64)), size=64, hop=1).argmax())
+    8
+    """
     return _transform(*_checked(x, size, hop, taper), True)
 
 
@@ -30,8 +41,7 @@ def _checked(x: ArrayLike, size: int, hop: int, taper: str) -> tuple[Array, int,
     x = as_signal(x, min_samples=2)
     size = as_integer("size", size, 2, x.shape[-1], "the length of the signal")
     hop = as_integer("hop", hop, 1, MAX_SAMPLES)
-    if not isinstance(taper, str) or taper not in TAPERS:
-        raise ArgumentError(f"taper must be one of {', '.join(TAPERS)}, got {taper!r:.40}")
+    check_choice("taper", taper, TAPERS)
     frames = (x.shape[-1] - size) // hop + 1
     check_elements("the transform of one signal", frames * (size // 2 + 1), "raise hop or split the signal")
     return x, size, hop, taper
@@ -39,12 +49,25 @@ def _checked(x: ArrayLike, size: int, hop: int, taper: str) -> tuple[Array, int,
 
 @partial(jax.jit, static_argnums=(1, 2, 3, 4))
 def _transform(x: Array, size: int, hop: int, taper: str, modulus: bool) -> Array:
-    frames = (x.shape[-1] - size) // hop + 1
-    weights = sum(a * np.cos(2 * np.pi * k * np.arange(size) / size) for k, a in enumerate(TAPERS[taper]))
+    angles = 2 * np.pi * np.arange(size) / size
+    weights = sum(a * np.cos(k * angles) for k, a in enumerate(TAPERS[taper]))
 
     def kernel(rows: Array) -> Array:
-        framed = rows[:, hop * jnp.arange(frames)[:, None] + jnp.arange(size)[None]]
-        spectra = jnp.fft.rfft(framed * jnp.asarray(weights, rows.dtype)[None, None]).mT
-        return jnp.abs(spectra) if modulus else spectra
+        spectra = jnp.fft.rfft(_frames(rows, size, hop) * jnp.asarray(weights, rows.dtype)[None, None])
+        return (jnp.abs(spectra) if modulus else spectra).mT
 
-    return map_chunks(kernel, x, row_bytes=12 * frames * size)
+    count = (x.shape[-1] - size) // hop + 1
+    per_segment = max(1, SEGMENT_SAMPLES // size)
+    if count <= 16 * per_segment:
+        return map_chunks(kernel, x, row_bytes=8 * size * count)
+    # A long signal is cut into overlapping segments, which then stay in cache as short signals do.
+    padded = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -count % per_segment * hop)])
+    segments = _frames(padded, size + (per_segment - 1) * hop, per_segment * hop)
+    parts = map_chunks(kernel, segments, row_bytes=8 * size * per_segment)
+    return jax.lax.collapse(parts.swapaxes(-3, -2), -2)[..., :count]
+
+
+def _frames(x: Array, size: int, hop: int) -> Array:
+    """`[..., time]` to `[..., frame, size]`. Gathering whole slices is faster than gathering samples."""
+    starts = hop * jnp.arange((x.shape[-1] - size) // hop + 1, dtype=jnp.int32)
+    return jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(x, start, size, -1), out_axes=-2)(starts)
