@@ -29,6 +29,15 @@ def print_error(error: Exception) -> None:
     print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
 
 
+def _flush() -> None:
+    """A closed pipe or a full disk must show now, and not again while Python exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 @contextmanager
 def user_errors() -> Iterator[None]:
     """Exit with status 1 on a user's mistake, with 130 on Ctrl-C, and quietly on a closed pipe."""
@@ -38,9 +47,8 @@ def user_errors() -> Iterator[None]:
         try:
             yield
         finally:
-            sys.stdout.flush()  # A closed pipe or a full disk must show here, not while Python exits.
+            _flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise SystemExit(128 + signal.SIGPIPE) from None
     except (JaxbearingError, OSError) as error:
         print_error(error)

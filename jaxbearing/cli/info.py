@@ -14,7 +14,7 @@ from jaxbearing.data.recording import Recording
 from jaxbearing.errors import DataError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Info:
     """Show the channels and the sample rate of files."""
 
@@ -24,7 +24,7 @@ class Info:
     """Print one JSON object per file."""
     sample_rate: float | None = None
     """In Hz, for files that do not give it."""
-    channel: tyro.conf.UseAppendAction[tuple[str, ...]] = ()
+    channel: tyro.conf.UseAppendAction[list[str]]
     """Show only this channel. Repeat it for several."""
 
     def run(self) -> None:

@@ -1,6 +1,7 @@
 """The `jaxbearing` command. A sub-command imports JAX only when it runs, so that starting is quick."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import tyro
 
@@ -8,7 +9,7 @@ from jaxbearing.cli.errors import option_errors, user_errors
 from jaxbearing.cli.info import Info
 
 # Each is a dataclass of options with a `run` method.
-COMMANDS = {"info": Info}
+COMMANDS: dict[str, Any] = {"info": Info}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -18,7 +18,7 @@ from jaxbearing.errors import DataError
 MANIFEST = "manifest.csv"
 # What systems and editors leave behind, and what explains a folder.
 CLUTTER = re.compile(
-    r"(\.|~\$|__).*|thumbs\.db|desktop\.ini|icon\r|(readme|licen[cs]e)(\W.*)?|.*\.tdms_index", re.IGNORECASE
+    r"(?i)(\.|~\$).*|__\w+__|__MACOSX|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.\w+)?|.*\.tdms_index"
 )
 DOCUMENT = re.compile(
     r"\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|svg|fig|py|m|ipynb|json|ya?ml|toml|ini)"

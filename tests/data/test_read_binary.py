@@ -104,7 +104,7 @@ def test_tdms(tmp_path, caplog):
     save_tdms(tmp_path / "a.tdms", [("a", A, fast), ("speed", B, slow), ("b", B, fast)])
     assert_recording(jb.read(tmp_path / "a.tdms"), {"a": A, "b": B}, 25_600)
     assert "left out 'speed'" in caplog.text
-    stamps = np.datetime64("2024-01-01", "us") + np.arange(500) * 100
+    stamps = np.datetime64("2024-01-01", "us") + np.arange(500) * np.timedelta64(100, "us")
     save_tdms(tmp_path / "b.tdms", [("when", stamps), ("a", A, {"wf_increment": 1.0})])
     assert_recording(jb.read(tmp_path / "b.tdms"), {"a": A}, 10_000)
 

@@ -72,6 +72,7 @@ SAME_AS_CLEAN = {
     "numeric metadata": "fs,rpm,gain\n12000,1797,1\n" + CLEAN,
     "units row": "time,a,b\nms,g,m/s²\n" + rows(TIMES * 1e3, SIGNALS),
     "windows code page": ("time,a,b\nµs,g,m/s²\n" + rows(TIMES * 1e6, SIGNALS)).encode("cp1252"),
+    "unusual units": "time,a,b\nsec,kgf,mil\n" + BODY,
     "unit in name": "Zeit [ms],a,b\n" + rows(TIMES * 1e3, SIGNALS),
     "unit as suffix": "elapsed_us,a,b\n" + rows((TIMES * 1e6).round(), SIGNALS),
     "savetxt header": "# time,a,b\n" + BODY,
@@ -88,7 +89,7 @@ SAME_AS_CLEAN = {
     "epoch": "timestamp,a,b\n" + rows(TIMES + 1.7e9, SIGNALS),
     "clock past midnight": "when,a,b\n"
     + "".join(
-        f"{np.datetime64('2024-01-01T23:59:59.990000') + round(time * 1e6)},{a},{b}\n"
+        f"{np.datetime64('2024-01-01T23:59:59.990000') + np.timedelta64(round(time * 1e6), 'us')},{a},{b}\n"
         for time, (a, b) in zip(TIMES, SIGNALS, strict=True)
     ),
     "labview": "LabVIEW Measurement\t\nChannels\t2\t\nSamples\t300\t300\nDelta_X\t0.000083\t0.000083\n"
@@ -145,8 +146,17 @@ def test_names_and_rates_that_the_file_leaves_out(read, content, names, rate):
 @pytest.mark.parametrize("table", ["a,b\n" + rows(SIGNALS), COLUMN], ids=["table", "column"])
 def test_rate_in_metadata(read, line, table):
     recording = read(f"{line}\n{table}")
-    assert recording.sample_rate == pytest.approx(25_600, rel=1e-12)
+    assert recording.sample_rate == 25_600
     np.testing.assert_array_equal(next(iter(recording.channels.values())), SIGNALS[:, 0])
+
+
+@pytest.mark.parametrize(("step", "rate"), [("8.333e-5", 12_000), ("0.000025", 40_000), ("0.000083", None)])
+def test_a_rounded_step_gives_a_rate_only_if_close(read, step, rate):
+    assert read(f"dt: {step}\n{COLUMN}").sample_rate == rate
+
+
+def test_a_rounded_step_yields_to_the_time_column(read):
+    assert read("Delta_X,0.000020\n\ntime,a,b\n" + rows(COUNT / 51_200, SIGNALS)).sample_rate == 51_200
 
 
 def test_rates_must_agree(read):

@@ -3,12 +3,13 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from jaxbearing.data.readers.contents import NoSignalError, check_width, distinct
-from jaxbearing.data.readers.vocabulary import INDEX, RATE, STEP, TIME, is_named, is_unit
+from jaxbearing.data.readers.vocabulary import INDEX, RATE, SECONDS, STEP, TIME, is_named, is_unit
 from jaxbearing.errors import DataError
 
 SEPARATORS = ";\t|, "  # a tie goes to the earlier one; a space stands for any run of blanks
@@ -74,9 +75,6 @@ class Layout:
     units: dict[str, str]
     metadata: list[tuple[str, str]]
 
-    def is_row(self, cells: list[str]) -> bool:
-        return _is_row(cells, self.kinds)
-
 
 def find_layout(head: list[str]) -> Layout:
     filled = [line for line in head if line.strip(BLANK) and not is_comment(line)]
@@ -85,7 +83,7 @@ def find_layout(head: list[str]) -> Layout:
     sample = sample[len(sample) // 2 :][-200:]
     separator = max(SEPARATORS, key=lambda separator: _score(sample, separator))
     layout = _lay_out(head, sample, separator)
-    if layout.kinds == [Kind.NUMBER] and _has_two_integer_columns(head, layout):
+    if layout.kinds == [Kind.NUMBER] and "," in sample[-1] and _has_two_integer_columns(head, layout):
         layout = _lay_out(head, sample, ",")
     _refuse_ambiguous_numbers(head, layout)
     return layout
@@ -106,16 +104,12 @@ def _lay_out(head: list[str], sample: list[str], separator: str) -> Layout:
     check_width(width)
     kinds = [_column_kind(column) for column in zip(*(row for row in rows if len(row) == width), strict=True)]
 
-    candidates = [
-        number
-        for number, line in enumerate(head)
-        if not is_comment(line) and _is_row(split(line, separator), kinds)
-    ]
+    candidates = [number - 1 for number, _ in islice(_rows(head, separator, kinds), 3)]
     if len(candidates) < 2:
         raise NoSignalError(NO_TABLE)
     # A stray line or two of numbers above the header, such as a serial number, is metadata.
     start = candidates[0]
-    for before, number in pairwise(candidates[:3]):
+    for before, number in pairwise(candidates):
         between = (
             _titles(line, separator, width) for line in head[before + 1 : number] if not is_comment(line)
         )
@@ -150,7 +144,7 @@ def _column_kind(cells: tuple[str, ...]) -> Kind:
     return Kind.TEXT if Kind.TEXT in found else Kind.EMPTY
 
 
-def _is_row(cells: list[str], kinds: list[Kind]) -> bool:
+def is_row(cells: list[str], kinds: list[Kind]) -> bool:
     """Whether these are samples, sound or not, rather than a title, a header or a footer."""
     due = [
         (cell, kind) for cell, kind in zip(cells, kinds, strict=False) if kind in (Kind.NUMBER, Kind.CLOCK)
@@ -172,13 +166,15 @@ def _titles(line: str, separator: str, width: int) -> list[str] | None:
     line = re.sub(r"^(#+|%|//)\s*(?=[^,;])", "", line.strip("\n")) if is_comment(line) else line
     if width == 1 and (separator == " " or len(split(line, separator)) < 2):
         cells = [line.strip(BLANK + '"')]
-        is_entry = re.search(r"[:=]\s*\S|^\W*$|^sep=", cells[0]) or is_named(
+        is_entry = re.search(r"[:=]\s*\S|[,;]\s*\d|^\W*$|^sep=", cells[0]) or is_named(
             re.split(r"\d", cells[0])[0], RATE, STEP
         )
         return None if is_entry and cells[0] != "-" else cells
     attempts = [split(line, separator)]
     if separator == " ":  # names may have spaces in them
-        attempts += [re.split(gap, line.strip()) for gap in (r"\s+(?![\s(\[])", r"\s{2,}|\t", r",\s*")]
+        attempts += [
+            re.split(gap, line.strip()[:10_000]) for gap in (r"\s+(?![\s(\[])", r"\s{2,}|\t", r",\s*")
+        ]
     for cells in attempts:
         room = len(cells) if separator == " " else line.count(separator) + 1
         fits = len(cells) == width or (separator != " " and len(cells) > 1 and room >= width)
@@ -194,8 +190,9 @@ def _header(above: list[str], separator: str, width: int) -> tuple[list[str], li
     found = [titles for line in above[-50:] if (titles := _titles(line, separator, width))]
     units: list[str] = []
     if len(found) > 1:
-        cells = [cell for cell in found[-1] if cell]
-        if 2 * sum(map(is_unit, cells)) >= len(cells) and not re.match(r"(?i)t$|time", cells[0]):
+        cells = [cell for cell in found[-1] if cell] or [""]
+        mostly_units = 2 * sum(map(is_unit, cells)) >= len(cells)
+        if cells[0] in SECONDS or (mostly_units and not re.match(r"(?i)t$|time", cells[0])):
             units = found.pop()
     complete = [titles for titles in found if all(titles[1:])]
     return (complete or found or [[]])[-1], units
@@ -232,14 +229,18 @@ def _entries(line: str) -> list[tuple[str, str]]:
     return entries
 
 
-def _rows(head: list[str], layout: Layout) -> list[tuple[int, list[str]]]:
-    rows = ((number, split(line, layout.separator)) for number, line in enumerate(head, 1))
-    return [(number, cells) for number, cells in rows if number > layout.start and layout.is_row(cells)]
+def _rows(
+    head: list[str], separator: str, kinds: list[Kind], start: int = 0
+) -> Iterator[tuple[int, list[str]]]:
+    """The number, counted from 1, and the cells of each line that is a row."""
+    for number, line in enumerate(head[start:], start + 1):
+        if not is_comment(line) and is_row(cells := split(line, separator), kinds):
+            yield number, cells
 
 
 def _has_two_integer_columns(head: list[str], layout: Layout) -> bool:
     """Whether lines such as `512,498` are two integers, not one number with a decimal comma."""
-    rows = _rows(head, layout)
+    rows = list(_rows(head, layout.separator, layout.kinds, layout.start))
     cells = [cells[0] for _, cells in rows]
     pairs = [cell.split(",") for cell in cells]
     if any(len(pair) != 2 for pair in pairs) or '"' in head[rows[0][0] - 1]:
@@ -267,7 +268,7 @@ def _has_two_integer_columns(head: list[str], layout: Layout) -> bool:
 
 
 def _refuse_ambiguous_numbers(head: list[str], layout: Layout) -> None:
-    rows = _rows(head[: layout.start + 200], layout)
+    rows = list(islice(_rows(head, layout.separator, layout.kinds, layout.start), 200))
     if layout.separator == "," and not any(re.search(r"[.,]", cell) for _, cells in rows for cell in cells):
         padded = {at % 2 for _, cells in rows for at, cell in enumerate(cells) if re.fullmatch(r"0\d+", cell)}
         if padded == {1}:

@@ -24,11 +24,11 @@ def _load(file: IO[bytes]) -> np.ndarray | None:
 
 
 def read(path: Path) -> Contents:
-    if not zipfile.is_zipfile(path):
-        with path.open("rb") as file:
+    with path.open("rb") as file:
+        if not file.peek(2).startswith(b"PK"):
             arrays = {"1": _load(file)}
-    else:
-        with zipfile.ZipFile(path) as archive:
+        else:
+            archive = zipfile.ZipFile(file)
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
             if not members:
                 raise DataError(

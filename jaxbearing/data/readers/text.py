@@ -23,6 +23,7 @@ from jaxbearing.data.readers.layout import (
     Layout,
     find_layout,
     is_comment,
+    is_row,
     kind_of,
     split,
 )
@@ -172,7 +173,7 @@ class _Table:
             cells = split(line, layout.separator)
             if not cells and len(layout.kinds) > 1:
                 continue
-            if any(cells) and not layout.is_row(cells):
+            if any(cells) and not is_row(cells, layout.kinds):
                 self.footer = self.footer or (number, line)
                 continue
             if self.footer:

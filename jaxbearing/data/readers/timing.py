@@ -16,7 +16,7 @@ from jaxbearing.data.readers.vocabulary import (
 from jaxbearing.errors import DataError
 
 AGREEMENT = 1e-3
-ROUGHEST = 2e-2  # a rate that rounding leaves less sure than this can only check another
+ROUGHEST = 5e-3  # a rate that rounding leaves less sure than this, unless round, can only check another
 OTHER_UNITS = (1, 1e3, 1e6, 1e9, 1 / 86400)  # s, ms, us, ns, and the days of spreadsheets
 SHORTEST_RAMP = 8  # so many samples of a signal can rise by chance
 
@@ -30,7 +30,7 @@ def is_axis(name: str, values: np.ndarray, *, leading: bool) -> bool:
     steps = np.diff(values)
     back, forth = sorted((np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)))
     if is_named(name, INDEX) or name == "t" or split_unit(name)[1] in SECONDS:
-        return forth > 10 * back
+        return bool(forth > 10 * back)
     if forth < SHORTEST_RAMP or forth < 50 * back:
         return False
     usual = np.median(steps)
@@ -57,8 +57,9 @@ def rate_of(name: str, values: np.ndarray, contents: Contents) -> Rate | None:
     if fit is None or (is_named(name, INDEX) and not unit):
         return None
     step, rounding = fit
-    hertz = _roundest(1 / step / SECONDS.get(unit, 1), min(rounding, AGREEMENT / 2))
-    return Rate(f"its column {name!r}", hertz, rounding, unit in SECONDS)
+    return Rate(
+        f"its column {name!r}", _roundest(1 / step / SECONDS.get(unit, 1), 0), rounding, unit in SECONDS
+    )
 
 
 def _resolution(times: np.ndarray) -> np.ndarray:
@@ -125,8 +126,9 @@ def _fit(name: str, times: np.ndarray, resolution: float, contents: Contents) ->
     return step, float(scatter / np.ptp(y)) + 1e-9
 
 
-def _roundest(value: float, tolerance: float) -> float:
-    """The number with the fewest digits within a relative tolerance: 12000 for 11999.998."""
+def _roundest(value: float, rounding: float) -> float:
+    """The number with the fewest digits that the rounding allows: 12000 for 11999.998."""
+    tolerance = min(rounding, AGREEMENT / 2) + 1e-12
     candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     return next(candidate for candidate in candidates if abs(candidate - value) <= tolerance * value)
 
@@ -136,7 +138,8 @@ def settle(rates: list[Rate]) -> float | None:
     sure = [
         rate
         for rate in rates
-        if (rate.has_unit or LOWEST_RATE <= rate.hertz <= HIGHEST_RATE) and rate.rounding <= ROUGHEST
+        if (rate.has_unit or LOWEST_RATE <= rate.hertz <= HIGHEST_RATE)
+        and (rate.rounding <= ROUGHEST or rate.hertz % 100 == 0)
     ]
     if not sure:
         return None
@@ -146,8 +149,9 @@ def settle(rates: list[Rate]) -> float | None:
         error = min(abs(rate.hertz * scale / best.hertz - 1) for scale in scales)
         counts_samples = rate.hertz == 1 and not rate.has_unit
         if error > max(AGREEMENT, rate.rounding + best.rounding) and not counts_samples:
+            one, other = (f"{_roundest(r.hertz, r.rounding):.10g} Hz by {r.source}" for r in (best, rate))
             raise DataError(
-                f"the sample rate is {best.hertz:.10g} Hz by {best.source} but {rate.hertz:.10g} Hz by "
-                f"{rate.source}, over {AGREEMENT:.1%} apart; correct or remove the wrong one"
+                f"the sample rate is {one} but {other}, over {AGREEMENT:.1%} apart; "
+                "correct or remove the wrong one"
             )
-    return best.hertz
+    return _roundest(best.hertz, best.rounding)

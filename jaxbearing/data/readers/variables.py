@@ -35,7 +35,8 @@ def from_variables(variables: Mapping[str, Any], path: Path) -> Contents:
         notify(path, f"left out {listing(unfit)}: complex, many-sided, or far shorter than the other series")
     check_width(sum(min(array.shape) if array.ndim == 2 else 1 for array in arrays.values()))
 
-    names, series = [], []
+    names: list[str] = []
+    series: list[np.ndarray] = []
     uses = Counter(keys[-1] for keys in arrays)
     alone = (
         sum(not vocabulary.is_named(keys[-1], vocabulary.TIME) and keys[-1] != "t" for keys in arrays) == 1

@@ -45,7 +45,9 @@ STEP = re.compile(r"dt|delta ?[xt]|x axis step|time ?step|(sample|sampling) ?(in
 RPM = re.compile(r"((shaft|rotation|motor) )?(speed )?rpm")
 # These accompany a signal, and may rise steadily without being time.
 OPERATING = re.compile(r"\b(rpm|speed|load|torque|temp|temperature|angle|label|class|target|tacho?)\b")
-UNIT = re.compile(r"[(\[].*[)\]]|[-%°]|[mukμ]?(g|v|a|pa|n|nm|hz)|[mcuμ]?m(/s.{0,3})?|rpm|volts?|.c|counts?")
+UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%°]|[mukμ]?(g|v|a|pa|n|nm|hz|m)|.{1,2}/s.{0,4}|rpm|volts?|counts?|lsb|ips|psi|[°\ufffd]c"
+)
 
 
 def words(name: str) -> list[str]:
@@ -101,9 +103,9 @@ def stated_rate(name: str, value: str) -> Rate | None:
         return Rate(source, float(number) * (scale or 1), has_unit=scale is not None)
     if STEP.fullmatch(key):
         scale = SECONDS.get(found[1]) or SECONDS.get(unit)
-        rounding = 0.5 / int("".join(map(str, number.as_tuple().digits)))
-        # Short steps such as 0.0001 are as a rule exact, and 0.000039 is not.
-        return Rate(source, 1 / float(number) / (scale or 1), rounding * (rounding < 0.02), scale is not None)
+        digits = int("".join(map(str, number.as_tuple().digits)))
+        rounding = 0.5 / digits if digits > 9 else 0.0  # 0.0001 is as a rule exact, and 0.000039 is not
+        return Rate(source, float(1 / number / Decimal(str(scale or 1))), rounding, scale is not None)
     return None
 
 
