@@ -4,8 +4,9 @@ import ctypes
 import gc
 import platform
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from time import perf_counter, process_time, sleep
 from typing import Any
@@ -80,17 +81,23 @@ class Result:
     ratio: float | None = None
 
 
-@dataclass(frozen=True)
-class _Runner:
-    call: Call
-    threads: int | None = None
+@dataclass
+class _Entry:
+    """One side at one setting. A peer that is missing or disagrees has no call."""
 
-    def once(self) -> tuple[float, Any]:
-        with threadpool_limits(self.threads):
-            return _timed(self.call)
+    result: Result
+    call: Call | None = None
+    threads: int | None = None
+    turns: list[float] = field(default_factory=list)
+
+    def on_one_thread(self) -> "_Entry":
+        return _Entry(
+            replace(self.result, setting=f"{self.result.setting}, one thread".lstrip(", ")), self.call, 1
+        )
 
     def turn(self) -> float:
         """The median time of the calls that fit in one turn, with the cores to themselves."""
+        assert self.call
         with threadpool_limits(self.threads):
             wait_until_idle()
             times: list[float] = []
@@ -101,34 +108,36 @@ class _Runner:
 
 def measure(workload: Workload, rounds: int = ROUNDS) -> list[Result]:
     """Measure jaxbearing, which comes first in the list, and each peer."""
-    ours = Result("jaxbearing", workload.items)
     wait_until_idle()
-    ours.first_call_seconds, expected = _timed(workload.ours)
-    sides = [(ours, _Runner(workload.ours))]
-    results = [ours]
-    for peer in workload.peers:
-        result, runner = _best_setting(peer, expected, workload.items)
-        results.append(result)
-        if runner:
-            sides.append((result, runner))
+    first, expected = _timed(workload.ours)
+    sides = [[_Entry(Result("jaxbearing", workload.items, first_call_seconds=first), workload.ours)]]
+    sides += [_finalists(peer, expected, workload.items) for peer in workload.peers]
     del expected
 
-    turns = np.array([[runner.turn() / side.items for side, runner in sides] for _ in range(rounds)])
-    for (side, runner), times in zip(sides, turns.T, strict=True):
-        side.seconds_per_item = float(np.median(times))
-        side.quartiles = np.percentile(times, [25, 75]).tolist()
-        side.peak_bytes = peak_bytes(runner.once)
-        if side is not ours:
-            side.ratio = float(np.median(times) / np.median(turns[:, 0]))
-    return results
+    for _ in range(rounds):
+        for entry in chain.from_iterable(sides):
+            if entry.call:
+                entry.turns.append(entry.turn() / entry.result.items)
+
+    fastest = [min(side, key=lambda entry: np.median(entry.turns or [0])) for side in sides]
+    for entry in fastest:
+        if entry.call:
+            entry.result.seconds_per_item = float(np.median(entry.turns))
+            entry.result.quartiles = np.percentile(entry.turns, [25, 75]).tolist()
+            with threadpool_limits(entry.threads):
+                entry.result.peak_bytes = peak_bytes(partial(_timed, entry.call))
+            if entry is not fastest[0]:
+                entry.result.ratio = float(np.median(entry.turns) / np.median(fastest[0].turns))
+    return [entry.result for entry in fastest]
 
 
-def _best_setting(peer: Peer, expected: Any, items: int) -> tuple[Result, _Runner | None]:
+def _finalists(peer: Peer, expected: Any, items: int) -> list[_Entry]:
+    """The fastest setting that agrees, for each thread count: which count wins varies from turn to turn."""
     blank = partial(Result, peer.name, peer.items or items, goal=peer.goal, tolerance=peer.tolerance)
     try:
         calls = peer.prepare()
     except ImportError:
-        return blank(status="missing"), None
+        return [_Entry(blank(status="missing"))]
     if peer.items:
         expected = expected[: peer.items]
 
@@ -137,13 +146,13 @@ def _best_setting(peer: Peer, expected: Any, items: int) -> tuple[Result, _Runne
         first, output = _timed(call)
         errors.append(error := float(peer.error(expected, output)))
         if error <= peer.tolerance:
-            found = partial(blank, error=error, first_call_seconds=first)
-            agreeing.append((found(setting=setting), _Runner(call)))
-            if peer.try_one_thread:
-                agreeing.append((found(setting=f"{setting}, one thread".lstrip(", ")), _Runner(call, 1)))
+            agreeing.append(_Entry(blank(setting=setting, error=error, first_call_seconds=first), call))
     if not agreeing:
-        return blank(status="disagrees", error=min(filter(np.isfinite, errors), default=None)), None
-    return min(agreeing, key=lambda side: side[1].turn()) if len(agreeing) > 1 else agreeing[0]
+        return [_Entry(blank(status="disagrees", error=min(filter(np.isfinite, errors), default=None)))]
+    heats = [agreeing]
+    if peer.try_one_thread:
+        heats.append([entry.on_one_thread() for entry in agreeing])
+    return [min(heat, key=_Entry.turn) if len(heat) > 1 else heat[0] for heat in heats]
 
 
 def _timed(call: Call) -> tuple[float, Any]:

@@ -1,6 +1,6 @@
 """`jb.spectrogram` against PyTorch, librosa, SciPy and `jax.scipy.signal`, all in float32."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import jax
@@ -69,7 +69,12 @@ def with_jax_scipy(x: np.ndarray, size: int, hop: int) -> Call:
     return partial(modulus, jnp.asarray(x))
 
 
-PEERS = {"PyTorch": with_torch, "librosa": with_librosa, "SciPy": with_scipy, "jax.scipy": with_jax_scipy}
+PEERS: dict[str, Callable] = {
+    "PyTorch": with_torch,
+    "librosa": with_librosa,
+    "SciPy": with_scipy,
+    "jax.scipy": with_jax_scipy,
+}
 
 
 def workloads(quick: bool) -> Iterator[Workload]:

@@ -1,6 +1,6 @@
 """`jb.ssa` against pyts, ssalib and a batched PyTorch version (Gram matrix, `eigh`)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import jax.numpy as jnp
@@ -22,11 +22,12 @@ FULL = [
 ]
 
 
-def with_pyts(x: np.ndarray, window: int, rank: int) -> Call:
+def with_pyts(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
     from pyts.decomposition import SingularSpectrumAnalysis
 
-    chunk = 32 if len(x) > 32 else None
-    return partial(SingularSpectrumAnalysis(window, [list(range(rank))], chunksize=chunk).transform, x)
+    analysis = partial(SingularSpectrumAnalysis, window, [list(range(rank))])
+    chunks = {"whole": None, "by 4": 4} if len(x) > 4 else {"whole": None}
+    return {name: partial(analysis(chunksize=rows).transform, x) for name, rows in chunks.items()}
 
 
 def with_ssalib(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
@@ -86,11 +87,11 @@ def noisy_tones(signals: int, samples: int) -> np.ndarray:
 def workloads(quick: bool) -> Iterator[Workload]:
     for signals, samples, window, rank in QUICK if quick else FULL:
         x = noisy_tones(signals, samples)
-        # Name, version, goal, tolerance, most signals. PyTorch's float32 is the less exact where values tie.
-        rivals = [
-            ("pyts", with_pyts, 10, 1e-4, 32),
-            ("ssalib", with_ssalib, 10, 1e-4, 4),
-            ("PyTorch", with_torch, 2, 1e-3, 512),
+        # Name, function, goal, tolerance, most signals. PyTorch works in float32, so it is less exact.
+        rivals: list[tuple[str, Callable, float, float, int]] = [
+            ("pyts", with_pyts, 10, 1e-4, 16),
+            ("ssalib", with_ssalib, 10, 1e-4, 2),
+            ("PyTorch", with_torch, 2, 1e-3, 256),
         ]
         peers = []
         for name, prepare, goal, tolerance, most in rivals:

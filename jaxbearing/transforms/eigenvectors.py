@@ -56,10 +56,9 @@ def _only_leading(covariance: Array, count: int) -> Array:
     trace = diagonal.sum(-1, keepdims=True)
     trace = jnp.where(trace > 0, trace, 1)
     # From here each wanted vector of each row is one lane of an array [size, lanes].
-    entries = [
-        jnp.repeat((a / trace).T, count, axis=1) for a in (diagonal, jnp.pad(beside, ((0, 0), (1, 0))))
-    ]
-    vectors = _inverse_iteration(*entries, _bisect(*entries, count), count)
+    beside = jnp.pad(beside, ((0, 0), (1, 0)))
+    diagonal, beside = (jnp.repeat((a / trace).T, count, axis=1) for a in (diagonal, beside))
+    vectors = _inverse_iteration(diagonal, beside, _bisect(diagonal, beside, count), count)
     return _reflect(reflectors, taus, vectors.mT)
 
 
@@ -104,7 +103,7 @@ def _bisect(diagonal: Array, beside: Array, count: int) -> Array:
         return jnp.where(above > place, shifts, low), None
 
     # Halving the logarithm gives a weak eigenvalue as many digits as a strong one.
-    ratios = RESOLUTION ** -(0.5 ** np.arange(1, BITS + 1))
+    ratios = jnp.asarray(RESOLUTION ** -(0.5 ** np.arange(1, BITS + 1)))
     return lax.scan(halve, jnp.full_like(diagonal[0], RESOLUTION), ratios)[0] * ratios[-1] ** 2
 
 

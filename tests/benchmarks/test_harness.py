@@ -1,6 +1,7 @@
 import json
 import platform
-from itertools import groupby
+from contextlib import nullcontext
+from itertools import chain, groupby, repeat
 
 import numpy as np
 import pytest
@@ -46,6 +47,19 @@ def test_the_fastest_setting_that_agrees_is_used(costing):
     settings = {"slow": costing(0.09), "wrong": costing(0.01, -OUTPUT), "fast": costing(0.04)}
     _, theirs = measure(Workload("w", costing(0.02), [Peer("p", lambda: settings, 2, 1e-6)]), rounds=1)
     assert (theirs.setting, theirs.ratio) == ("fast", pytest.approx(2))
+
+
+def test_one_lucky_turn_does_not_hide_the_faster_thread_count(costing, monkeypatch):
+    threads = []
+    monkeypatch.setattr(harness, "threadpool_limits", lambda count: nullcontext(threads.append(count)))
+    on_all = chain([0.06, 0.06], repeat(0.5))
+
+    def call():
+        return costing(0.1 if threads[-1:] == [1] else next(on_all))()
+
+    peer = Peer("p", lambda: call, 2, 1e-6, try_one_thread=True)
+    _, theirs = measure(Workload("w", costing(0.05), [peer]), rounds=3)
+    assert (theirs.setting, theirs.ratio) == ("one thread", pytest.approx(2))
 
 
 @pytest.mark.parametrize("output", [OUTPUT * 1.001, OUTPUT * np.nan, OUTPUT[None]])
