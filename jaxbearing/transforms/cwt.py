@@ -23,6 +23,7 @@ from jaxbearing.transforms.morlet import (
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_number, as_numbers
 
 _MIN_HOP = 2048
+_AT_SCALE_AND_TIME = lax.ScatterDimensionNumbers((0, 1, 2), (), (1, 2))
 
 
 def cwt(x: ArrayLike, scales: Numbers, *, omega0: float = 6.0) -> Array:
@@ -86,7 +87,11 @@ def _by_segments(rows: Array, banks: list[FilterBank]) -> Array:
     def write(bank: FilterBank, first_scale: int, result: Array, part: tuple) -> tuple[Array, None]:
         start, segment = part
         valid = bank.coefficients(segment)[..., bank.lead : bank.lead + bank.hop]
-        return lax.dynamic_update_slice(result, valid, (0, first_scale, start)), None
+        # The gradient of adding reads one segment, where that of overwriting would copy the whole result.
+        # So the last segment leaves out what it shares with the one before.
+        new = jnp.where(jnp.arange(bank.hop) >= -start % bank.hop, valid, 0)
+        corner = jnp.stack([first_scale, start])
+        return lax.scatter_add(result, corner, new, _AT_SCALE_AND_TIME, mode="promise_in_bounds"), None
 
     *first_scales, scales = np.cumsum([0] + [len(bank.responses) for bank in banks]).tolist()
     result = jnp.zeros_like(rows, jnp.result_type(rows, 1j), (rows.shape[0], scales, rows.shape[1]))

@@ -66,8 +66,10 @@ def _decimating_bank(octave: Octave, width: int) -> FilterBank:
         return build_bank(octave, hop=length, step=step)
     # Pooling costs a segment's points times its columns, so a segment covers few columns where it can.
     column = length // width
-    hop = max(8 * octave.reach, min(2048 * step, 32 * column))
-    return build_bank(octave, hop=min(hop, 4096 * column, length), step=step)
+    hop = min(max(8 * octave.reach, min(2048 * step, 32 * column)), 4096 * column, length)
+    if hop < min(octave.reach, length):  # Segments would be mostly overlap.
+        return build_bank(octave, hop=length)
+    return build_bank(octave, hop=hop, step=step)
 
 
 def _column_energy(rows: Array, bank: FilterBank, edges: np.ndarray) -> Array:

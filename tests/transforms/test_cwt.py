@@ -62,6 +62,7 @@ def test_the_reference_is_the_formula():
         (300, [4.5, 30], 2, 300),  # the wavelet passes negative frequencies
         (300, [5, 30], 20, 1),
         (1, [3], 6, 1),
+        (9000, [1000], 6, 9000),  # too many columns to decimate
         (20_011, [2, 21, 900], 6, 7),  # in segments: columns longer than they are,
         (70_001, [3, 400], 3, 9001),  # and shorter, with only the pass band stored
     ],
@@ -174,9 +175,9 @@ def test_gradients_match_the_defining_sum(length):
 @pytest.mark.parametrize("transform", [cwt, partial(scalogram, width=1000)], ids=["cwt", "scalogram"])
 def test_a_million_samples_need_little_memory_and_few_constants(transform):
     run = jax.jit(partial(transform, scales=np.repeat([2, 100, 10_000], 8)))
-    lowered = run.lower(jax.ShapeDtypeStruct((10**6,), np.float32))
-    assert len(lowered.as_text()) < 10e6
-    assert lowered.compile().memory_analysis().temp_size_in_bytes < 100e6
+    signal = jax.ShapeDtypeStruct((10**6,), np.float32)
+    assert len(jax.export.export(run)(signal).mlir_module_serialized) < 5e6
+    assert run.lower(signal).compile().memory_analysis().temp_size_in_bytes < 100e6
 
 
 def test_hz_to_scales_accepts_nyquist_and_keeps_the_shape():
