@@ -37,7 +37,7 @@ class _Mounting:
             resonances=RIG_RESONANCES * rng.uniform(0.94, 1.06, 3),
             qualities=rng.uniform(10, 20, 3),
             gains=rng.uniform(0.6, 1.0, 3),
-            severity=rng.uniform(9, 18),
+            severity=rng.uniform(7, 16),
             slip=rng.uniform(0.0, 0.01),
             shaft_harmonics=rng.uniform(0.05, 0.3, 4),
             loudness=rng.uniform(0.08, 0.12),
@@ -140,7 +140,7 @@ def simulate(
 
 
 def simulated_dataset(
-    *, bearings: int = 10, speeds: tuple[float, ...] = (1730.0, 1800.0), duration: float = 2.0, seed: int = 0
+    *, bearings: int = 50, speeds: tuple[float, ...] = (1730.0, 1800.0), duration: float = 0.8, seed: int = 0
 ) -> list[Recording]:
     """Five classes of `bearings` simulated bearings each, recorded once at every speed."""
     return [
