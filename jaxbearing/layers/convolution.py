@@ -32,9 +32,10 @@ def _matrix_form(
     x: Array, kernel: Array, strides: tuple[int, ...], padding: str | Sequence, groups: int
 ) -> Callable[[Array, Array], Array] | None:
     size = kernel.shape[:-2]
-    if isinstance(padding, str):
-        padding = lax.padtype_to_pads(x.shape[1:-1], size, strides, padding)
-    pads = [(int(before), int(after)) for before, after in padding]
+    pairs = (
+        lax.padtype_to_pads(x.shape[1:-1], size, strides, padding) if isinstance(padding, str) else padding
+    )
+    pads = [(int(pair[0]), int(pair[1])) for pair in pairs]
     keeps_size = all(
         s == 1 and k % 2 and p == (k // 2,) * 2 for k, s, p in zip(size, strides, pads, strict=True)
     )
@@ -57,7 +58,10 @@ def convolve(
     x: Array, kernel: Array, strides: Sequence[int], padding: str | Sequence, **options: Any
 ) -> Array:
     """`lax.conv_general_dilated` for channels-last arrays, as `nnx.Conv` calls it."""
-    stock = partial(lax.conv_general_dilated, window_strides=strides, padding=padding, **options)
+
+    def stock(x: Array, kernel: Array) -> Array:
+        return lax.conv_general_dilated(x, kernel, strides, padding, **options)
+
     dilated = any(rate != 1 for rate in (*options["lhs_dilation"], *options["rhs_dilation"]))
     fast = (
         None if dilated else _matrix_form(x, kernel, tuple(strides), padding, options["feature_group_count"])

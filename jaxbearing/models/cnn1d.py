@@ -20,7 +20,8 @@ class Stage(nnx.Module):
         self, channels: int, width: int, kernel: int, stride: int, *, last: bool, rngs: nnx.Rngs
     ) -> None:
         self.conv = Conv(channels, width, kernel, stride, use_bias=False, rngs=rngs)
-        self.norm = nnx.BatchNorm(width, momentum=0.9, rngs=rngs)
+        # After a pool the mean dwarfs the spread, and E[x^2] - E[x]^2 would lose the variance's digits.
+        self.norm = nnx.BatchNorm(width, momentum=0.9, use_fast_variance=False, rngs=rngs)
         self.pointwise = None if last else Conv(width, width, 1, rngs=rngs)
 
     def __call__(self, x: Float[Array, "batch time channels"]) -> Float[Array, "batch shorter width"]:

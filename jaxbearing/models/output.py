@@ -1,14 +1,12 @@
 """What every network returns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from typing import NamedTuple
 
-import jax
 from jaxtyping import Array
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """One row per window in every array.
 
     Attributes:
@@ -20,5 +18,5 @@ class Output:
 
     logits: Array
     embedding: Array
-    branches: dict[str, Array] = field(default_factory=dict)
-    weights: dict[str, Array] = field(default_factory=dict)
+    branches: Mapping[str, Array] = {}
+    weights: Mapping[str, Array] = {}

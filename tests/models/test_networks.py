@@ -57,7 +57,7 @@ class Identity(nnx.Module):
 @pytest.mark.parametrize("exclusive", [True, False])
 def test_decision_fusion_is_the_weighted_mean_of_the_probabilities(exclusive):
     fusion = DecisionFusion({"a": Identity(), "b": Identity()}, 3, exclusive=exclusive, rngs=nnx.Rngs(0))
-    features = dict(zip("ab", np.random.default_rng(0).normal(0, 3, (2, 5, 4)).astype("f"), strict=True))
+    features = dict(zip("ab", 3 * jax.random.normal(jax.random.key(0), (2, 5, 4)), strict=True))
     assert fusion(features).weights["a"].tolist() == [0.5] * 5
 
     fusion.weight_logits[...] = jnp.log(jnp.array([0.8, 0.2]))

@@ -1,0 +1,45 @@
+"""Scores of a network's answers against the truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import ArrayLike
+from sklearn import metrics
+
+from jaxbearing.training.targets import Target
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    precision: float
+    recall: float
+    f1: float
+    windows: int
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Fractions. Precision, recall, F1 and AUROC are means over the classes."""
+
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    macro_auroc: float
+    per_class: dict[str, ClassScores]
+
+
+def score(target: Target, logits: ArrayLike, truth: np.ndarray, classes: tuple[str, ...]) -> Scores:
+    logits = np.asarray(logits, np.float64)
+    answers, probabilities = np.asarray(target.decide(logits)), target.probabilities(logits)
+    per_class = {}
+    for name, true, answered in zip(classes, truth.T, answers.T, strict=True):
+        *rates, _ = metrics.precision_recall_fscore_support(true, answered, average="binary", zero_division=0)
+        per_class[name] = ClassScores(float(rates[0]), float(rates[1]), float(rates[2]), int(true.sum()))
+    precision, recall, f1 = np.mean(
+        [(c.precision, c.recall, c.f1) for c in per_class.values()], axis=0
+    ).tolist()
+    auroc = np.mean([metrics.roc_auc_score(*pair) for pair in zip(truth.T, probabilities.T, strict=True)])
+    return Scores(
+        float((answers == truth).all(axis=1).mean()), precision, recall, f1, float(auroc), per_class
+    )

@@ -1,0 +1,123 @@
+"""MTSF-FM: a VGG on two wavelet images and a small CNN on 13 statistics, fused by concatenation.
+
+"Research on bearing fault diagnosis based on a multimodal method",
+Mathematical Biosciences and Engineering 21(12):7688-7706, 2024.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+
+from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require
+from jaxbearing.models import vgg
+from jaxbearing.models.fusion import FeatureFusion
+from jaxbearing.models.statistics_cnn import StatisticsCNN
+from jaxbearing.transforms.images import contrast_stretch
+from jaxbearing.transforms.scalogram import scalogram
+from jaxbearing.transforms.statistics import STATISTICS, statistics
+
+SIZES = np.isin(STATISTICS, ["standard_deviation", "peak_to_peak", "rms", "variance", "wavelet_energy"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class MTSFFM(Method):
+    """One channel gives both the images and the statistics.
+
+    Attributes:
+        omega0: The Morlet wavelet's. Twice the usual 6, to tell neighbouring resonances apart.
+        scale_ranges: The least and greatest scale of each image, in samples.
+        image_size: Scales per image, and columns.
+        stretch_offset: Beta in the contrast stretch 1.5 I + beta.
+    """
+
+    name: ClassVar[str] = "MTSF-FM"
+
+    window: int = 512
+    hop: int = 256
+    omega0: float = 12.0
+    scale_ranges: tuple[tuple[float, float], ...] = ((4.0, 16.0), (16.0, 128.0))
+    image_size: int = 32
+    stretch_offset: float = 0.0
+    widths: tuple[int, ...] = (16, 32, 64, 128, 128)
+    batch_norm: bool = True
+    branches: tuple[Literal["images", "statistics"], ...] = ("images", "statistics")
+    recipe: Recipe = Recipe(
+        epochs=12,
+        learning_rate=1e-3,
+        shares=(0.7, 0.2, 0.1),
+        min_windows=4000,
+        draws=4,
+        noise_db=(15.0, 35.0),
+    )
+
+    @classmethod
+    def paper(cls) -> "MTSFFM":
+        """The paper's full widths and recipe."""
+        recipe = Recipe(epochs=100, learning_rate=1e-5, decay=False, warmup=0.0, shares=(0.7, 0.2, 0.1))
+        return cls(widths=vgg.WIDTHS, batch_norm=False, recipe=recipe)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        known = bool(self.branches) and set(self.branches) <= {"images", "statistics"}
+        require(known, "branches", self.branches, "a tuple of 'images', 'statistics' or both")
+        require(len(self.widths) == len(vgg.WIDTHS), "widths", self.widths, "five widths")
+        fits = vgg.SHRINK <= self.image_size <= self.window
+        require(fits, "image_size", self.image_size, f"from {vgg.SHRINK} to the window's {self.window}")
+        rising = bool(self.scale_ranges) and all(0 < low < high for low, high in self.scale_ranges)
+        require(rising, "scale_ranges", self.scale_ranges, "pairs of rising, positive scales")
+
+    @property
+    def scales(self) -> np.ndarray:
+        """[image, row], from the largest scale down, so that frequency rises with the row."""
+        return np.array([np.geomspace(high, low, self.image_size) for low, high in self.scale_ranges])
+
+    def images(self, x: Array) -> Array:
+        """[batch, image, scale, column], each image divided by its own peak."""
+        moduli = scalogram(x, self.scales.ravel(), width=self.image_size, omega0=self.omega0)
+        moduli = moduli.reshape(-1, *self.scales.shape, self.image_size)
+        peaks = moduli.max(axis=(2, 3), keepdims=True)
+        return moduli / jnp.where(peaks > 0, peaks, 1)
+
+    def stretch(self, images: Array) -> Array:
+        return contrast_stretch(images, offset=self.stretch_offset)
+
+    def augment(self, windows: Array, key: Array) -> Array:
+        """Noise, and a circular shift, so that the network cannot learn where the impacts fell."""
+        noise_key, shift_key = jax.random.split(key)
+        shifts = jax.random.randint(shift_key, windows.shape[:1], 0, self.window)
+        return super().augment(jax.vmap(partial(jnp.roll, axis=-1))(windows, shifts), noise_key)
+
+    def features(self, windows: Array, context: Context) -> Features:
+        x = windows[:, 0]
+        values = statistics(x, sample_rate=context.sample_rate)
+        # Sizes span decades between classes, and standardising them as they are would lump the quiet ones.
+        values = jnp.where(SIZES[None], jnp.log(jnp.abs(values) + 1e-12), values)
+        both = {"images": jnp.moveaxis(self.stretch(self.images(x)), 1, -1), "statistics": values}
+        return {name: both[name] for name in self.branches}
+
+    def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
+        encoders: dict[str, nnx.Module] = {}
+        if "images" in shapes:
+            encoders["images"] = vgg.VGG(
+                shapes["images"], widths=self.widths, batch_norm=self.batch_norm, rngs=rngs
+            )
+        if "statistics" in shapes:
+            encoders["statistics"] = StatisticsCNN(len(STATISTICS), rngs=rngs)
+        return FeatureFusion(encoders, classes, rngs=rngs)
+
+    def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
+        images = self.images(windows[:, 0])
+        panels, frequencies = {}, {}
+        for index, (low, high) in enumerate(self.scale_ranges):
+            for stage, stack in (("", images), (", stretched", self.stretch(images))):
+                title = f"scales {low:g} to {high:g}{stage}"
+                panels[title] = stack[:, index]
+                frequencies[title] = self.omega0 * sample_rate / (2 * np.pi * self.scales[index])
+        caption = "One test window per class at each range of scales, before and after the contrast stretch."
+        return [Illustration("Wavelet images", caption, panels, frequencies)]
