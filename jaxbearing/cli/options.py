@@ -1,0 +1,53 @@
+"""The command line that the experiments share. Parsing it imports no JAX, so `--help` is quick."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import tyro
+
+from jaxbearing.cli.errors import option_errors, user_errors
+
+if TYPE_CHECKING:
+    from jaxbearing.method import Method
+
+
+@dataclass(frozen=True)
+class ExperimentOptions:
+    dataset: Literal["simulated", "cwru", "sq", "paderborn", "ottawa", "files"] | None = None
+    """By default simulated, or your own files where --source is given."""
+    source: Path | None = None
+    """A folder with the dataset's files, in place of a download; or your class folders or CSV manifest."""
+    config: str | None = None
+    """Which of a public dataset's recordings. By default the paper's selection."""
+    sample_rate: float | None = None
+    """In Hz, for files of your own that do not state theirs."""
+    channel: tuple[str, ...] = ()
+    """The channels to read, in order. By default the first ones."""
+    preset: Literal["default", "paper"] = "default"
+    """The paper preset follows the paper's sizes and recipe."""
+    protocol: Literal["bearing", "recording", "time", "paper"] | None = None
+    """What the test side is. By default the strictest that the data allows."""
+    epochs: int | None = None
+    """By default the preset's."""
+    seed: int = 0
+    """Draws the split, the weights and the order of the windows."""
+    repeats: int = 1
+    """Runs, with seeds counting up from --seed."""
+    devices: int | None = None
+    """How many to train on. By default every GPU; a CPU can be split into as many as it has cores."""
+    out: Path | None = None
+    """A new or empty folder for metrics.json, report.html and model/. By default a new one under runs/."""
+
+
+def experiment_main(
+    method_for: Callable[[str], "Method"], description: str | None, arguments: Sequence[str] | None = None
+) -> None:
+    """Parse the command line, and run the method that `method_for` gives for the preset."""
+    with user_errors():
+        with option_errors():
+            options = tyro.cli(ExperimentOptions, description=description, args=arguments)
+        from jaxbearing.cli.experiment import run
+
+        run(method_for(options.preset), options)

@@ -1,0 +1,132 @@
+"""The report's figures, as matplotlib objects."""
+
+import math
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from jaxbearing.evaluation.evidence import Evidence
+from jaxbearing.method import Illustration
+
+WIDTH = 10.0
+MARKERS = "os^Dv"
+
+
+def _grid(rows: int, columns: int, height: float, width: float = WIDTH) -> tuple[Figure, np.ndarray]:
+    figure = Figure((width, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def _names(evidence: Evidence) -> list[str]:
+    return [name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}" for name in evidence.classes]
+
+
+def learning_curves(evidence: Evidence) -> Figure:
+    history = evidence.history
+    epochs, branches = np.arange(1, len(history) + 1), list(history[0].weights)
+    figure, (axes,) = _grid(1, 3 if branches else 2, 3.0)
+    for ax, measure in zip(axes, ("loss", "accuracy"), strict=False):
+        ax.plot(epochs, [getattr(epoch, measure) for epoch in history], ".-", label="training")
+        if history[0].validation_loss is not None:
+            ax.plot(
+                epochs,
+                [getattr(epoch, f"validation_{measure}") for epoch in history],
+                ".-",
+                label="validation",
+            )
+        ax.set_title(measure)
+    if branches:
+        alpha = [1 / len(branches), *(epoch.weights[branches[0]] for epoch in history)]
+        axes[2].plot([0, *epochs], alpha, ".-", color="C2", label=f"weight of the {branches[0]} branch")
+        axes[2].set(title="alpha", ylim=(0, 1))
+    for ax in axes:
+        ax.set_xlabel("epoch")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        ax.legend(frameon=False)
+    return figure
+
+
+def confusion(evidence: Evidence) -> Figure:
+    counts, names = evidence.confusion, _names(evidence)
+    side = min(WIDTH, 3 + 0.35 * len(names))
+    figure, ((ax,),) = _grid(1, 1, side, side)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for row, column in zip(*np.nonzero(counts), strict=True):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        ax.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right")
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlabel="predicted", ylabel="true")
+    return figure
+
+
+def true_against_predicted(evidence: Evidence) -> Figure:
+    order = np.argsort(evidence.true, kind="stable")
+    true, predicted, names = evidence.true[order], evidence.predicted[order], _names(evidence)
+    figure, ((ax,),) = _grid(1, 1, 1.6 + 0.2 * len(names))
+    ax.step(range(len(true)), true, where="mid", color="0.6", label="true")
+    for chosen, style, label in ((predicted == true, ".C0", "right"), (predicted != true, "xC3", "wrong")):
+        ax.plot(
+            np.flatnonzero(chosen),
+            predicted[chosen],
+            style,
+            ms=4,
+            label=f"predicted, {label}",
+            rasterized=True,
+        )
+    ax.set_yticks(range(len(names)), names)
+    ax.set_xlabel("test window, in order of true class")
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def embedding_map(evidence: Evidence) -> Figure:
+    names = _names(evidence)
+    figure, ((ax,),) = _grid(1, 1, 5.0, 7.5)
+    dots = [
+        ax.scatter(
+            *evidence.map_points[evidence.map_classes == index].T,
+            s=12,
+            color=colormaps["tab10"](index % 10),
+            marker=MARKERS[index // 10 % len(MARKERS)],
+        )
+        for index in range(len(names))
+    ]
+    ax.set(xticks=[], yticks=[])
+    figure.legend(dots, names, loc="outside right center", ncols=math.ceil(len(names) / 20), frameon=False)
+    return figure
+
+
+def illustration(shown: Illustration, evidence: Evidence) -> Figure:
+    """A row of panels per class; a lone panel per class is wrapped into rows."""
+    names, milliseconds = _names(evidence), 1000 * evidence.window_seconds
+    panels = {title: np.asarray(panel) for title, panel in shown.panels.items()}
+    cells = [(index, title) for index in range(len(names)) for title in panels]
+    columns = len(panels) if len(panels) > 1 else min(3, len(names))
+    rows = math.ceil(len(cells) / columns)
+    figure, axes = _grid(rows, columns, 0.4 + rows * (1.6 if shown.frequencies else 1.1))
+    for position, (ax, (index, title)) in enumerate(zip(axes.flat, cells, strict=False)):
+        values = panels[title][index]
+        if title in shown.frequencies:
+            _draw_image(ax, values, shown.frequencies[title], milliseconds)
+        else:
+            reach = 1.05 * max(np.abs(panel[index]).max() for panel in panels.values()) or 1
+            ax.plot(np.linspace(0, milliseconds, len(values)), values, lw=0.5, rasterized=True)
+            ax.set(xlim=(0, milliseconds), ylim=(-reach, reach))
+        ax.set_title(f"{names[index]}: {title}" if len(panels) > 1 else names[index], fontsize=8.5)
+        if position >= len(cells) - columns:
+            ax.set_xlabel("ms")
+    for ax in axes.flat[len(cells) :]:
+        ax.set_axis_off()
+    return figure
+
+
+def _draw_image(ax: Axes, image: np.ndarray, frequencies: np.ndarray, milliseconds: float) -> None:
+    extent = (0, milliseconds, -0.5, len(image) - 0.5)
+    ax.imshow(image, origin="lower", aspect="auto", extent=extent, cmap="magma", interpolation="none")
+    rows = [0, len(image) // 2, len(image) - 1]
+    ax.set_yticks(rows, [f"{frequencies[row]:.0f} Hz" for row in rows])

@@ -1,0 +1,71 @@
+"""Both papers' methods from files to report: on every dataset's layout, and on real recordings."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import jaxbearing as jb
+from jaxbearing.cli.options import experiment_main
+from jaxbearing.methods import MFFD, MTSFFM
+from tests.builders import layouts
+from tests.builders.conftest import data_dir  # noqa: F401
+
+CPU = {"JAX_PLATFORMS": "cpu"}
+BRIEF = jb.Recipe(epochs=1, batch_size=8)
+SMALL_MFFD = MFFD(window=256, hop=512, image_widths=(8,), order=2, series_widths=(4,) * 6, recipe=BRIEF)
+SMALL_MTSF_FM = replace(MTSFFM(), hop=1024, widths=(4,) * 5, recipe=replace(BRIEF, draws=2))
+
+
+@pytest.mark.parametrize(
+    ("method", "dataset", "channels", "classes", "protocol", "figure"),
+    [
+        (SMALL_MFFD, "ottawa", ["vibration", "sound"], 5, "time", "before and after SSA"),
+        (
+            SMALL_MFFD,
+            "paderborn",
+            ["vibration_1", "phase_current_1"],
+            8,
+            "recording",
+            "Spectrogram per class",
+        ),
+        (SMALL_MTSF_FM, "sq", ["vibration"], 7, "recording", "Wavelet images"),
+    ],
+)
+def test_simulated_files_in_a_dataset_s_layout(
+    method, dataset, channels, classes, protocol, figure, tmp_path
+):
+    source = getattr(layouts, f"write_{dataset}")(tmp_path / "source", duration=0.1)
+    experiment_main(
+        lambda _: method, None, f"--dataset {dataset} --source {source} --out {tmp_path}/out".split()
+    )
+    metrics = json.loads((tmp_path / "out/metrics.json").read_text())
+    assert (metrics["channels"], len(metrics["classes"]), metrics["protocol"]) == (
+        channels,
+        classes,
+        protocol,
+    )
+    assert list(metrics["branches"]) == (["image", "series"] if method is SMALL_MFFD else [])
+    assert figure in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("name", "options"), [("mffd", "--epochs 2 --devices 2"), ("mtsf_fm", "--epochs 2")])
+def test_real_cwru_and_the_saved_model_in_another_process(name, options, recordings_folder, tmp_path):
+    source = recordings_folder / "cwru"
+    command = [sys.executable, "-m", f"experiments.{name}", "--dataset", "cwru", "--source", source]
+    subprocess.run([*command, "--out", tmp_path / "out", *options.split()], check=True, env=os.environ | CPU)
+    metrics = json.loads((tmp_path / "out/metrics.json").read_text())
+    assert (metrics["protocol"], len(metrics["classes"])) == ("time", 10)
+    assert metrics["accuracy"] > 0.97  # after a fraction of the default's epochs
+
+    model = jb.load_model(tmp_path / "out/model")
+    for recording in jb.load_dataset("cwru", source=source):
+        assert model.predict(recording).label == recording.label
+    assert model.predict(jb.read(source / "97.mat")).label == "normal"  # at its own 48 kHz
+    unseen_load = model.predict(jb.read(source / "131.mat"))
+    assert unseen_load.label == "outer-007"
+    assert np.isfinite(unseen_load.window_probabilities).all()
