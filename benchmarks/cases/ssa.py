@@ -20,6 +20,7 @@ FULL = [
     (1, 1_000_000, 32, 8),
     (32, 2039, 47, 5),
 ]
+SSALIB_SAMPLES = 100_000  # ssalib, the slowest peer, sits out longer signals to keep the run short
 
 
 def with_pyts(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
@@ -95,6 +96,8 @@ def workloads(quick: bool) -> Iterator[Workload]:
         ]
         peers = []
         for name, prepare, goal, tolerance, most in rivals:
+            if name == "ssalib" and samples > SSALIB_SAMPLES:
+                continue
             call = partial(prepare, x[:most], window, rank)
             peers.append(Peer(name, call, goal, tolerance, items=min(signals, most), try_one_thread=True))
         ours = partial(jb.ssa, jnp.asarray(x), window=window, rank=rank)
