@@ -47,32 +47,21 @@ def with_ssalib(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
 
 def with_torch(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
     import torch
-    from torch.nn.functional import conv_transpose1d
 
     signals = torch.from_numpy(x)
     t = torch.arange(x.shape[-1])
     counts = torch.minimum(t + 1, t.flip(0) + 1).clamp(max=window)
 
-    def denoise(part: torch.Tensor, by_convolution: bool) -> torch.Tensor:
+    def denoise(part: torch.Tensor) -> torch.Tensor:
         matrix = part.unfold(-1, window, 1).mT.contiguous()
-        basis = torch.linalg.eigh(matrix @ matrix.mT)[1][..., -rank:].mT
-        scores = basis @ matrix
-        if by_convolution:
-            filters = basis.reshape(-1, 1, window)
-            return conv_transpose1d(scores.flatten(0, 1), filters, groups=len(part)) / counts
-        padded = torch.nn.functional.pad(basis.mT @ scores, (0, window))
+        basis = torch.linalg.eigh(matrix @ matrix.mT)[1][..., -rank:]
+        padded = torch.nn.functional.pad(basis @ (basis.mT @ matrix), (0, window))
         return padded.flatten(1)[:, :-window].unflatten(1, (window, -1)).sum(1) / counts
 
-    def in_chunks(rows: int, by_convolution: bool) -> torch.Tensor:
-        return torch.cat([denoise(part, by_convolution) for part in signals.split(rows)])
+    def in_chunks(rows: int) -> torch.Tensor:
+        return torch.cat([denoise(part) for part in signals.split(rows)])
 
-    return {
-        f"{'convolution' if by_convolution else 'product'}, by {rows}": partial(
-            in_chunks, rows, by_convolution
-        )
-        for rows in {min(len(x), 8), min(len(x), 32)}
-        for by_convolution in (False, True)
-    }
+    return {f"by {rows}": partial(in_chunks, rows) for rows in {min(len(x), 8), min(len(x), 32)}}
 
 
 def noisy_tones(signals: int, samples: int) -> np.ndarray:
