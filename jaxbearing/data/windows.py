@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from jaxbearing.data.readers.vocabulary import is_operating
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import DataError
 
@@ -21,7 +22,7 @@ def sample_rate_of(recording: Recording) -> float:
 
 
 def common_channels(recordings: Sequence[Recording], count: int) -> tuple[str, ...]:
-    """The first `count` names that every recording has."""
+    """The first `count` names that every recording has, but no speed, load or label beside a signal."""
     names = list(recordings[0].channels)
     if all(len(recording.channels) == 1 for recording in recordings):
         return tuple(names)
@@ -33,7 +34,8 @@ def common_channels(recordings: Sequence[Recording], count: int) -> tuple[str, .
                 f"{names}: name each sensor alike in every file"
             )
         names = shared
-    return tuple(names[:count])
+    signals = [name for name in names if not is_operating(name)]
+    return tuple((signals or names)[:count])
 
 
 def conform(recording: Recording, channels: Sequence[str], sample_rate: float, window: int) -> Recording:

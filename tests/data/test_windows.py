@@ -26,6 +26,11 @@ def test_channels_are_matched_by_name_and_a_lone_one_by_itself():
         common_channels([named("a", "b"), named("c", "d")], 2)
 
 
+@pytest.mark.parametrize("column", ["Label", "Speed (rpm)", "Temperature", "tacho"])
+def test_a_column_that_could_give_the_class_away_is_no_default_channel(column):
+    assert common_channels([named("accel", column)] * 2, 2) == ("accel",)
+
+
 @pytest.mark.parametrize("rate", [48_000, 48_828.125, 11_025])
 def test_resampling_keeps_a_tone_and_drops_what_would_alias(rate):
     time = np.arange(round(rate)) / rate
