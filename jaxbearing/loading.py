@@ -38,4 +38,4 @@ def load_model(folder: str | PathLike, *, method: Method | type[Method] | None =
     nnx.update(network, jax.jit(lambda: nnx.state(build(), nnx.RngState))())
     storage.restore_weights(folder, description, network)
     network.eval()
-    return Model(stored, network=network, **{key: getattr(description, key) for key in storage.DESCRIBED})
+    return Model(stored, network, **description.trained_on())

@@ -136,9 +136,15 @@ def train(
     first = windows.recordings[0]
     network = new_network(method, tuple(shapes.items()), len(classes), jax.random.key(seed))
     network.eval()
-    simulated = any(recording.simulated for recording in windows.recordings)
     model = Model(
-        method, classes, tuple(first.channels), sample_rate_of(first), scaling, shapes, simulated, network
+        method,
+        network,
+        classes=classes,
+        channels=tuple(first.channels),
+        sample_rate=float(sample_rate_of(first)),
+        scaling=scaling,
+        shapes=shapes,
+        simulated=any(recording.simulated for recording in windows.recordings),
     )
     if len(validation):
         watched = model.features(validation)

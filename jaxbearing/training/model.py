@@ -14,7 +14,7 @@ from jaxbearing.errors import DataError
 from jaxbearing.method import Features, Method
 from jaxbearing.models.output import Output
 from jaxbearing.training import storage
-from jaxbearing.training.features import HostFeatures, Scaling, batches, call_padded, extract
+from jaxbearing.training.features import HostFeatures, batches, call_padded, extract
 from jaxbearing.training.targets import TARGETS
 
 
@@ -46,16 +46,10 @@ def _join(outputs: list[Output]) -> Output:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(storage.TrainedOn):
     """Made by `jb.fit`, `jb.evaluate` or `jb.load_model`."""
 
     method: Method
-    classes: tuple[str, ...]
-    channels: tuple[str, ...]
-    sample_rate: float
-    scaling: Scaling
-    shapes: dict[str, tuple[int, ...]]
-    simulated: bool
     network: nnx.Module
 
     def predict(self, recording: Recording) -> Prediction:
@@ -79,8 +73,7 @@ class Model:
 
     def save(self, folder: str | PathLike) -> None:
         """Write to a new or empty folder, all or nothing."""
-        described = {name: value for name, value in vars(self).items() if name in storage.DESCRIBED}
-        storage.save(folder, self.method, described, self.network)
+        storage.save(folder, self.method, self, self.network)
 
     def features(self, windows: Windows) -> HostFeatures:
         return self.scaling.standardise(extract(self.method, windows, self.scaling.channel_rms))

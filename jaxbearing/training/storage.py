@@ -4,7 +4,7 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,6 @@ from jaxbearing.method import Method
 from jaxbearing.training.features import Scaling
 
 FORMAT_VERSION = 1
-DESCRIBED = ("classes", "channels", "sample_rate", "scaling", "shapes", "simulated")
 STORED = nnx.Not(nnx.RngState)
 
 
@@ -28,17 +27,26 @@ class _Version:
     format_version: int
 
 
-@dataclass(frozen=True)
-class Description(_Version):
-    method: str
-    built_in: bool
-    settings: dict[str, Any]
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainedOn:
+    """What a model knows of its training data. `shapes` are its features'."""
+
     classes: tuple[str, ...]
     channels: tuple[str, ...]
     sample_rate: float
     scaling: Scaling
     shapes: dict[str, tuple[int, ...]]
     simulated: bool
+
+    def trained_on(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(TrainedOn)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description(TrainedOn, _Version):
+    method: str
+    built_in: bool
+    settings: dict[str, Any]
     weights_sha256: str
 
 
@@ -72,7 +80,7 @@ def _checkpointer() -> Any:
     return ocp.Checkpointer(ocp.StandardCheckpointHandler())
 
 
-def save(folder: str | PathLike, method: Method, described: Mapping[str, Any], network: nnx.Module) -> None:
+def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.Module) -> None:
     # Host arrays carry no sharding, so they open on any number of devices.
     arrays = {name: np.asarray(variable[...]) for name, variable in _named(network).items()}
     description = Description(
@@ -81,7 +89,7 @@ def save(folder: str | PathLike, method: Method, described: Mapping[str, Any], n
         built_in=type(method).__module__.startswith("jaxbearing."),
         settings=msgspec.to_builtins(method),
         weights_sha256=_digest(arrays),
-        **described,
+        **data.trained_on(),
     )
     text = msgspec.json.format(msgspec.json.encode(description))
     path = claim_empty_folder(folder)
