@@ -1,5 +1,7 @@
 """A 3x3 convolution as large matrix products, which XLA runs faster on a CPU than its own convolution."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -72,10 +74,19 @@ def _cut(x: Array, *, margin: int) -> Array:
     side = _TILE + 2 * margin
     i, j, top, left = np.ogrid[:side, :side, :height:_TILE, :width:_TILE]
     index = (top + i) * padded.shape[2] + left + j
-    # With space first, the gather moves long runs of memory. The barrier keeps the transposition out of it.
-    pixels = jax.lax.optimization_barrier(jax.lax.collapse(padded.transpose(1, 2, 0, 3), 0, 2))
-    tiles = pixels.at[index.ravel()].get(mode="promise_in_bounds")
+    # With space first, the gather moves long runs of memory.
+    pixels = jax.lax.collapse(padded.transpose(1, 2, 0, 3), 0, 2)
+    tiles = _unfused(lambda pixels: pixels.at[index.ravel()].get(mode="promise_in_bounds"), pixels)
     return tiles.reshape(side**2, top.size * left.size * batch, channels)
+
+
+def _unfused(function: Callable[[Array], Array], x: Array) -> Array:
+    """Keep what made `x` out of `function`'s loop, where it would be redone one number at a time."""
+    if jax.__version_info__ >= (0, 11):
+        return function(jax.lax.optimization_barrier(x))
+    # This XLA drops barriers before it fuses, but cannot see through a branch that is never taken.
+    first = x[(0,) * x.ndim]
+    return jax.lax.cond(first < first, lambda x: jnp.zeros_like(function(x)), function, x)
 
 
 def _join(tiles: Array, *, like: Array) -> Array:
