@@ -96,6 +96,8 @@ def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.M
     with tempfile.TemporaryDirectory(dir=path, prefix=".saving-") as staging:
         with _checkpointer() as checkpointer:
             checkpointer.save(Path(staging, "weights"), arrays)
+        # Orbax needs only that this marker exists, and fills it with the user's absolute path.
+        Path(staging, "weights", "commit_success.txt").write_bytes(b"")
         Path(staging, "model.json").write_bytes(text)
         for name in ("weights", "model.json"):  # the description last: with it, the model is whole
             Path(staging, name).rename(path / name)

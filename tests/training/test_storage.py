@@ -64,6 +64,12 @@ def test_a_user_s_method_is_never_taken_for_the_built_in_of_its_name(tmp_path):
         jb.load_model(tmp_path)
 
 
+def test_a_model_does_not_tell_where_it_was_saved(saved):
+    files = [path for path in saved[1].rglob("*") if path.is_file()]
+    assert len(files) > 3
+    assert not [path for path in files if bytes(saved[1].parent) in path.read_bytes()]
+
+
 def test_saving_never_overwrites(saved, copy):
     before = (copy / "model.json").read_bytes()
     for taken in (copy, copy / "model.json"):
