@@ -108,7 +108,7 @@ def illustration(shown: Illustration, evidence: Evidence) -> Figure:
     cells = [(index, title) for index in range(len(names)) for title in panels]
     columns = len(panels) if len(panels) > 1 else min(3, len(names))
     rows = math.ceil(len(cells) / columns)
-    figure, axes = _grid(rows, columns, 0.4 + rows * (1.6 if shown.frequencies else 1.1))
+    figure, axes = _grid(rows, columns, 0.4 + rows * (1.7 if shown.frequencies else 1.25))
     for position, (ax, (index, title)) in enumerate(zip(axes.flat, cells, strict=False)):
         values = panels[title][index]
         if title in shown.frequencies:
@@ -117,7 +117,7 @@ def illustration(shown: Illustration, evidence: Evidence) -> Figure:
             reach = 1.05 * max(np.abs(panel[index]).max() for panel in panels.values()) or 1
             ax.plot(np.linspace(0, milliseconds, len(values)), values, lw=0.5, rasterized=True)
             ax.set(xlim=(0, milliseconds), ylim=(-reach, reach))
-        ax.set_title(f"{names[index]}: {title}" if len(panels) > 1 else names[index], fontsize=8.5)
+        ax.set_title(f"{names[index]}\n{title}" if len(panels) > 1 else names[index], fontsize=8.5)
         if position >= len(cells) - columns:
             ax.set_xlabel("ms")
     for ax in axes.flat[len(cells) :]:
