@@ -15,7 +15,7 @@ from jaxbearing.training.targets import TARGETS
 
 CLASSES = 10
 STEPS = 4  # per call, since the trainer too runs several steps per dispatch
-RATE = 1e-4
+RATE = 1e-5  # low, since Adam amplifies the rounding in which the sides differ
 
 
 def with_flax(network: nnx.Module, features: dict, truth: np.ndarray) -> Call:

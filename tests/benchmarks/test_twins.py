@@ -18,4 +18,4 @@ SMALL = Recipe(batch_size=4)
 )
 def test_training_steps_lose_what_the_pytorch_twin_s_lose(method):
     workload = training_workload("small", method, quick=True)
-    assert workload.ours() == pytest.approx(workload.peers[0].prepare()["eager"](), rel=1e-3)
+    assert workload.ours() == pytest.approx(workload.peers[0].prepare()["eager"](), rel=1e-5)

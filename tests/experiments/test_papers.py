@@ -8,10 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
 import jaxbearing as jb
 from jaxbearing.cli.options import experiment_main
+from jaxbearing.data.splits import split
 from jaxbearing.methods import MFFD, MTSFFM
+from jaxbearing.training.loop import prepare
 from tests.builders import layouts
 from tests.builders.conftest import data_dir  # noqa: F401
 
@@ -63,7 +66,13 @@ def test_real_cwru_and_the_saved_model_in_another_process(name, options, recordi
     assert metrics["accuracy"] > 0.97  # after a fraction of the default's epochs
 
     model = jb.load_model(tmp_path / "out/model")
-    for recording in jb.load_dataset("cwru", source=source):
+    recordings, method = jb.load_dataset("cwru", source=source), model.method
+    conformed, hop = prepare(method, recordings, None)
+    windows = split(conformed, window=method.window, hop=hop, shares=method.recipe.shares).validation
+    truth = [model.classes.index(recording.label) for recording in windows.sources]
+    losses = -log_softmax(model.score(windows).logits, axis=1)[np.arange(len(truth)), truth]
+    assert losses.mean() == pytest.approx(metrics["runs"][0]["history"][-1]["validation_loss"], rel=1e-3)
+    for recording in recordings:
         assert model.predict(recording).label == recording.label
     assert model.predict(jb.read(source / "97.mat")).label == "normal"  # at its own 48 kHz
     unseen_load = model.predict(jb.read(source / "131.mat"))
