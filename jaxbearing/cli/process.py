@@ -1,0 +1,41 @@
+"""What a command may do to its process, and a library may not."""
+
+import ctypes
+import os
+import platform
+from contextlib import suppress
+
+import jax
+import platformdirs
+
+CACHE_BYTES = 2**30
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def set_up(devices: int | None = None) -> None:
+    """Call before JAX first computes anything."""
+    keep_freed_memory()
+    _cache_compiled_programs()
+    if devices and devices > 1:
+        # JAX shows a CPU as one device unless told otherwise before it starts.
+        with suppress(RuntimeError):  # already started, by the program that called us
+            jax.config.update("jax_num_cpu_devices", min(devices, max(2, os.cpu_count() or 1)))
+
+
+def keep_freed_memory() -> None:
+    """XLA frees its large buffers after every call, and glibc would fault their pages in again each time."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((M_TRIM_THRESHOLD, 2**29), (M_MMAP_MAX, 0), (M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def _cache_compiled_programs() -> None:
+    if jax.config.jax_compilation_cache_dir is not None:  # the user's own choice
+        return
+    folder = platformdirs.user_cache_path("jaxbearing")
+    with suppress(OSError):  # a read-only home only costs time
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
