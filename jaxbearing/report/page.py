@@ -1,33 +1,17 @@
 """One self-contained HTML page for a training run."""
 
-import base64
-import io
 import json
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import jinja2
-import matplotlib
-from matplotlib.figure import Figure
-
 from jaxbearing.evaluation.evidence import Evidence
 from jaxbearing.report import figures, tables
-
-# Text stays text, for the browser to draw: a class name is never read as mathematics and may use any script.
-STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
-
-
-def _data_url(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+from jaxbearing.report.html import data_url, drawing, fill
 
 
 def render(summary: Mapping[str, Any], evidence: Evidence) -> str:
     """The scores are the summary's; the figures are the first run's."""
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with drawing():
         drawn = [
             (
                 "Learning curves",
@@ -47,9 +31,9 @@ def render(summary: Mapping[str, Any], evidence: Evidence) -> str:
             ),
             *((i.title, i.caption, figures.illustration(i, evidence)) for i in evidence.illustrations),
         ]
-        pictures = [(title, caption, _data_url(figure)) for title, caption, figure in drawn]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("jaxbearing.report", "."), autoescape=True)
-    return templates.get_template("page.html").render(
+        pictures = [(title, caption, data_url(figure)) for title, caption, figure in drawn]
+    return fill(
+        "page.html",
         summary=summary,
         title=tables.title(summary),
         notes=tables.notes(summary),
