@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
+from jaxbearing.data.recording import Recording
 from jaxbearing.errors import ArgumentError
 
 Features = dict[str, Array]
@@ -57,6 +58,7 @@ class Recipe:
         draws: Cached versions of each training window: the first as recorded, the others augmented.
             Fewer are made where they would pass 30,000 windows in all.
         noise_db: The range of signal-to-noise ratios at which augmentation adds white noise.
+        precision: Of the network's arithmetic in training. Weights, statistics and the loss stay float32.
     """
 
     epochs: int = 10
@@ -68,6 +70,7 @@ class Recipe:
     min_windows: int = 0
     draws: int = 1
     noise_db: tuple[float, float] = (5.0, 25.0)
+    precision: Literal["float32", "bfloat16"] = "float32"
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "draws"):
@@ -75,6 +78,7 @@ class Recipe:
             require(isinstance(value, int) and value >= 1, name, value, "a whole number from 1")
         require(0 < self.learning_rate < math.inf, "learning_rate", self.learning_rate, "positive")
         require(0 <= self.warmup < 1, "warmup", self.warmup, "from 0 to below 1")
+        require(self.precision in ("float32", "bfloat16"), "precision", self.precision, "float32 or bfloat16")
         train, validation, test = self.shares
         whole = train > 0 and validation >= 0 and test > 0 and math.isclose(sum(self.shares), 1)
         require(whole, "shares", self.shares, "three fractions that sum to 1, the first and last above 0")
@@ -104,6 +108,10 @@ class Method(ABC):
         require(isinstance(self.hop, int) and self.hop >= 1, "hop", self.hop, "1 or more samples")
         require(self.target in ("class", "faults"), "target", self.target, "'class' or 'faults'")
 
+    def adapted_to(self, recordings: Sequence[Recording]) -> Self:
+        """The settings to train with, where they depend on the data's sample rate or length."""
+        return self
+
     @abstractmethod
     def features(self, windows: Array, context: Context) -> Features:
         """Pure and jittable, from [batch, channel, time] to named arrays [batch, ..., channel].
@@ -127,3 +135,15 @@ class Method(ABC):
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
         """Figures that show what `features` does to these windows."""
         return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScikitMethod(Method):
+    """Features for a scikit-learn classifier. It is fitted and scored, but never saved: that takes pickle."""
+
+    @abstractmethod
+    def estimator(self, seed: int) -> Any:
+        """An unfitted classifier, which gets a window's standardised features as one row."""
+
+    def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
+        raise ArgumentError(f"{self.name} has no network, so it makes no model: score it with jb.compare")

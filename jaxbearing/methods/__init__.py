@@ -1,6 +1,5 @@
 """The built-in methods. A saved model finds its method here by name."""
 
-from jaxbearing.methods.mffd import MFFD
-from jaxbearing.methods.mtsf_fm import MTSFFM
+import lazy_loader
 
-__all__ = ["MFFD", "MTSFFM"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,14 @@
+from .envelope import Envelope as Envelope
+from .forest import Forest as Forest
+from .image_baselines import EfficientNetB0 as EfficientNetB0
+from .image_baselines import MobileNetV3Large as MobileNetV3Large
+from .image_baselines import MobileNetV3Small as MobileNetV3Small
+from .image_baselines import ResNet34 as ResNet34
+from .image_baselines import ShuffleNetV2 as ShuffleNetV2
+from .mffd import MFFD as MFFD
+from .mtsf_fm import MTSFFM as MTSFFM
+from .series_baselines import LSTM as LSTM
+from .series_baselines import WDCNN as WDCNN
+from .series_baselines import LeNet5 as LeNet5
+from .series_baselines import Transformer as Transformer
+from .svm import SVM as SVM
