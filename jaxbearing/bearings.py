@@ -1,6 +1,7 @@
 """Bearing geometry and the fault frequencies that follow from it."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,8 +48,45 @@ class Geometry:
         )
 
 
-# SKF's, in inches, as the CWRU Bearing Data Center lists them. Other makers' differ.
-CATALOGUE = {
-    "6203": Geometry(8, 0.2656, 1.122),
-    "6205": Geometry(9, 0.3126, 1.537),
+class Entry(NamedTuple):
+    """A published geometry, with the unit of its diameters."""
+
+    geometry: Geometry
+    unit: str
+    source: str
+
+
+# Makers fill one bearing number differently. The name without a suffix is the one assumed.
+ENTRIES = {
+    "6203": Entry(Geometry(8, 0.2656, 1.122), "in", "SKF, from the CWRU Bearing Data Center"),
+    "6203/ottawa": Entry(Geometry(8, 6.77, 28.5), "mm", "the Ottawa dataset, Sehri and Dumond 2023"),
+    "6203/paderborn-28.55": Entry(
+        Geometry(8, 6.75, 28.55), "mm", "the Paderborn dataset, Lessmeier et al. 2016"
+    ),
+    "6203/paderborn-29.05": Entry(
+        Geometry(8, 6.75, 29.05), "mm", "the Paderborn dataset, Lessmeier et al. 2016"
+    ),
+    "6205": Entry(Geometry(9, 0.3126, 1.537), "in", "SKF, from the CWRU Bearing Data Center"),
+    "mfpt": Entry(Geometry(8, 0.235, 1.245), "in", "the MFPT dataset's test rig, Bechhoefer"),
+    "za-2115": Entry(
+        Geometry(16, 0.331, 2.815, 15.17), "in", "Rexnord, from the IMS dataset, Lee et al. 2007"
+    ),
 }
+CATALOGUE = {name: entry.geometry for name, entry in ENTRIES.items()}
+
+
+def geometry_of(bearing: str | int | Geometry) -> Geometry:
+    """The geometry of a name in the catalogue. Seals and clearance do not change it.
+
+    >>> geometry_of("6205-2RS").balls
+    9
+    """
+    if isinstance(bearing, Geometry):
+        return bearing
+    name = re.sub(r"^skf\s*|([-/ ]?(2?rs[hl1]?|2?z|zz|c[2-5]|jem))+$", "", str(bearing)[:99].strip().lower())
+    if name not in CATALOGUE:
+        raise ArgumentError(
+            f"the bearing {bearing!r:.60} is not in the catalogue ({', '.join(CATALOGUE)}); give its "
+            "geometry, as --geometry BALLS BALL_DIAMETER PITCH_DIAMETER ANGLE_DEG or a jaxbearing.Geometry"
+        )
+    return CATALOGUE[name]

@@ -1,0 +1,180 @@
+"""Envelope analysis: the envelope spectrum, cepstral pre-whitening, and the choice of band by kurtosis."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms.arguments import as_integer, as_signal
+from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, peak_of, safe_sqrt
+
+_FLOOR = 1e-12  # of the squared peak: weaker power is rounding
+
+
+def envelope_spectrum(
+    x: ArrayLike, *, sample_rate: ArrayLike, band: Any = None, squared: bool = False
+) -> tuple[Array, Array]:
+    """The frequencies and amplitudes `[..., time // 2 + 1]` of the envelope of `[..., time]`.
+
+    The envelope is the modulus of the analytic signal, of the Fourier bins inside `band` and without the
+    mean. The amplitudes are one-sided and untapered, and zero at 0 Hz: (1 + m cos 2 pi f t) times a unit
+    carrier gives m at f. The frequencies have leading axes only if `sample_rate` has.
+
+    Args:
+        x: Real signals of at least two samples.
+        sample_rate: In Hz: one number, or one for each signal. It may be traced.
+        band: (low, high) in Hz, or an array `[..., 2]` with a pair for each signal. It may be traced.
+        squared: Take the spectrum of the squared envelope.
+
+    >>> t = np.arange(8000) / 8000
+    >>> x = (1 + 0.5 * np.cos(2 * np.pi * 90 * t)) * np.sin(2 * np.pi * 2000 * t)
+    >>> hz, amplitudes = envelope_spectrum(x, sample_rate=8000, band=(1000, 3000))
+    >>> float(hz[amplitudes.argmax()]), round(float(amplitudes.max()), 3)
+    (90.0, 0.5)
+    """
+    x = as_signal(x, min_samples=2)
+    rates = _as_rates(sample_rate, x)
+    return _envelope_spectrum(x, rates, None if band is None else _as_band(band, rates, x), bool(squared))
+
+
+def prewhiten(x: ArrayLike) -> Array:
+    """Cepstral pre-whitening, `[..., time]` to the same shape, with zero mean and a variance of 1.
+
+    Zeroing the real cepstrum leaves the phase, X / |X|. Tones and resonances go, and impacts stay
+    (Borghesani et al. 2013, Mech. Syst. Signal Process. 36:370). A constant gives zeros.
+
+    >>> modulus = np.abs(np.fft.rfft(prewhiten(np.arange(8) ** 2)))
+    >>> bool(np.allclose(modulus[1:], modulus[1]))
+    True
+    """
+    return _prewhiten(as_signal(x, min_samples=2))
+
+
+def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4) -> Array:
+    """The most impulsive band, `[..., time]` to (low, high) in Hz `[..., 2]`, for `envelope_spectrum`.
+
+    It has the largest spectral kurtosis, mean |S|^4 / (mean |S|^2)^2 over time, among the bins of
+    half-overlapping Hann STFTs of 8, 16, ... samples (Antoni and Randall 2006, Mech. Syst. Signal Process.
+    20:308). A bin's band reaches to its two neighbours. The gradient is zero.
+
+    Args:
+        x: Real signals of at least 2^(levels + 3) samples.
+        sample_rate: In Hz: one number, or one for each signal. It may be traced.
+        levels: How many band widths to try: a quarter of the sample rate, an eighth, and so on.
+
+    >>> n = np.arange(4096)
+    >>> bursts = 9 * np.exp(-(n % 512) / 20) * np.sin(2 * np.pi * 0.375 * n)
+    >>> low, high = kurtosis_band(bursts + np.random.default_rng(0).normal(size=4096), sample_rate=8000)
+    >>> bool(low < 3000 < high)
+    True
+    """
+    levels = as_integer("levels", levels, 1, 8)
+    x = as_signal(x, min_samples=2 ** (levels + 3))
+    return _kurtosis_band(x, _as_rates(sample_rate, x), levels)
+
+
+def _as_rates(rates: Any, x: Array) -> Any:
+    if not isinstance(rates, jax.core.Tracer):
+        rates = as_numbers("sample_rate", rates, *SAMPLE_RATES).astype(x.dtype)
+    if rates.shape not in ((), x.shape[:-1]):
+        raise ArgumentError(f"sample_rate must have shape () or {x.shape[:-1]}, got shape {rates.shape}")
+    return rates
+
+
+def _as_band(band: Any, rates: Any, x: Array) -> Any:
+    is_traced = any(isinstance(edge, jax.core.Tracer) for edge in jax.tree.leaves(band))
+    edges = jnp.asarray(band) if is_traced else as_numbers("band", band, 0, SAMPLE_RATES[1])
+    if edges.shape not in ((2,), (*x.shape[:-1], 2)):
+        raise ArgumentError(f"band must be (low, high) in Hz, or a pair per signal, got shape {edges.shape}")
+    if not is_traced and not isinstance(rates, jax.core.Tracer):
+        low, high, nyquist = np.broadcast_arrays(edges[..., 0], edges[..., 1], rates / 2)
+        if (bad := (low >= high) | (high > nyquist * (1 + 1e-6))).any():
+            raise ArgumentError(
+                f"band must have 0 <= low < high <= {nyquist[bad][0]:g} Hz (half the sample rate), "
+                f"got ({low[bad][0]:g}, {high[bad][0]:g})"
+            )
+    return edges.astype(x.dtype)
+
+
+def _normalised(x: Array) -> tuple[Array, Array]:
+    """Rows near 1, and their unit. Subtracting a sample removes a large offset without rounding."""
+    shifted = x - x[:, :1]
+    unit = peak_of(shifted)
+    return shifted / unit, unit
+
+
+@partial(jax.jit, static_argnums=3)
+def _envelope_spectrum(x: Array, rates: Array, band: Array | None, squared: bool) -> tuple[Array, Array]:
+    length = x.shape[-1]
+    step = rates.astype(x.dtype)[..., None] / length
+
+    def kernel(rows: Array, edges: Array) -> Array:
+        rows, unit = _normalised(rows)
+        bins = jnp.arange(length // 2 + 1, dtype=x.dtype)[None]
+        sides = jnp.where(bins == 0, 0, jnp.where(2 * bins == length, 1, 2)).astype(x.dtype)
+        inside = (edges[:, :1] <= bins) & (bins <= edges[:, 1:])
+        analytic = jnp.fft.ifft(jnp.fft.rfft(rows) * (sides * inside), length)
+        power = analytic.real**2 + analytic.imag**2
+        amplitudes = _modulus(jnp.fft.rfft(power if squared else safe_sqrt(power))) * (sides / length) * unit
+        return amplitudes * unit if squared else amplitudes
+
+    # In bins. The slack keeps a bin that lies on an edge inside, whichever way the division rounds.
+    slack = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
+    edges = np.array([0, length], x.dtype) if band is None else band
+    edges, steps, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (edges, step, slack))
+    edges = edges if band is None else edges / steps * slack
+    frequencies = step * jax.lax.broadcast_to_rank(jnp.arange(length // 2 + 1, dtype=x.dtype), step.ndim)
+    return frequencies, map_chunks(kernel, x, edges, row_bytes=24 * length)
+
+
+def _modulus(z: Array) -> Array:
+    """Quicker than `abs`, which guards against an overflow that normalised rows cannot have."""
+    return safe_sqrt(z.real**2 + z.imag**2)
+
+
+@jax.jit
+def _prewhiten(x: Array) -> Array:
+    length = x.shape[-1]
+
+    def kernel(rows: Array) -> Array:
+        spectrum = jnp.fft.rfft(_normalised(rows)[0])
+        power = spectrum.real**2 + spectrum.imag**2
+        gain = length / (length - 1) ** 0.5 * jax.lax.rsqrt(power + _FLOOR)
+        return jnp.fft.irfft(spectrum * jnp.where(jnp.arange(length // 2 + 1)[None] == 0, 0, gain), length)
+
+    return map_chunks(kernel, x, row_bytes=16 * length)
+
+
+@partial(jax.jit, static_argnums=2)
+def _kurtosis_band(x: Array, rates: Array, levels: int) -> Array:
+    sizes = [2 ** (level + 3) for level in range(levels)]
+    bands = np.array([((k - 1) / size, (k + 1) / size) for size in sizes for k in range(1, size // 2)])
+
+    def kernel(rows: Array) -> Array:
+        rows = _normalised(rows)[0]
+        rows -= rows.mean(axis=1, keepdims=True)
+        kurtosis = jnp.concatenate([_spectral_kurtosis(rows, size) for size in sizes], axis=1)
+        best = jnp.asarray(bands, x.dtype)[kurtosis.argmax(axis=1)]
+        return jnp.where(jnp.isnan(kurtosis[:, :1]), jnp.nan, best)
+
+    cycles = map_chunks(kernel, jax.lax.stop_gradient(x), row_bytes=24 * x.shape[-1])
+    return cycles * jnp.broadcast_to(rates.astype(x.dtype)[..., None], cycles.shape)
+
+
+def _spectral_kurtosis(x: Array, size: int) -> Array:
+    """`[row, time]` to `[row, bin]`, without the real bins at 0 Hz and Nyquist."""
+    hop, angles = size // 2, 2 * np.pi * np.arange(size) / size
+    waves = np.exp(-1j * np.outer(np.arange(1, hop), angles)) * (0.5 - 0.5 * np.cos(angles))
+    halves = x[:, : x.shape[1] // hop * hop].reshape(x.shape[0], x.shape[1] // hop, hop)
+    frames = jnp.concatenate([halves[:, :-1], halves[:, 1:]], axis=2)
+    # So short a DFT is quicker as a matrix product.
+    basis = np.concatenate([waves.real, waves.imag]).astype(x.dtype)
+    parts = jnp.einsum("bn,rfn->brf", basis, frames, precision="highest")
+    power = parts[: hop - 1] ** 2 + parts[hop - 1 :] ** 2
+    return ((power**2).mean(axis=2) / (power.mean(axis=2) + _FLOOR) ** 2).T
