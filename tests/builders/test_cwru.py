@@ -9,9 +9,10 @@ from scipy.io import loadmat
 from jaxbearing.data.datasets import load_dataset
 from jaxbearing.errors import DataError
 from tests.builders.layouts import CWRU_PAPER, mat, write_cwru
-from tfds_builders.cwru.builder import Cwru, to_low_rate
+from tfds_builders.cwru.builder import Cwru
 from tfds_builders.cwru.parse import parse, records
 from tfds_builders.errors import DatasetError
+from tfds_builders.resampling import resample
 
 ENTRIES = {config.name: config.entries for config in Cwru.BUILDER_CONFIGS}
 
@@ -58,7 +59,7 @@ def test_the_whole_dataset_has_one_rate_and_names_physical_bearings(tmp_path):
 def test_resampling_keeps_the_band_in_time_and_lets_nothing_alias(hertz, gain):
     tone = np.cos(2 * np.pi * hertz * np.arange(4800) / 48_000)
     np.testing.assert_allclose(
-        to_low_rate(tone)[100:-100], gain * tone[::4][100:-100], atol=1e-4 + gain * 1e-4
+        resample(tone, 1, 4)[100:-100], gain * tone[::4][100:-100], atol=1e-4 + gain * 1e-4
     )
 
 

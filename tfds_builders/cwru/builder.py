@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-import numpy as np
 from pymatreader import whosmat
 
 from tfds_builders.builder import BearingBuilder, Selection, read_native_mat
 from tfds_builders.catalogue import SKF_6203, SKF_6205, Entry, Original
 from tfds_builders.cwru.parse import CHANNELS, Record, identify, parse, records
 from tfds_builders.native import Signals
+from tfds_builders.resampling import resample
 
 LOW_RATE, HIGH_RATE = 12_000, 48_000
 FAN_END_OUTER = {309, 310, 311, 312, 315, 316, 317, 318}  # no one clock position covers all four loads
@@ -48,17 +48,6 @@ def _in_ten_classes(record: Record) -> bool:
 
 def _selection(name: str, description: str, keep: Callable[[Record], bool]) -> Selection:
     return Selection(name, description=description, entries=[*map(_entry, filter(keep, records().values()))])
-
-
-def to_low_rate(samples: np.ndarray) -> np.ndarray:
-    """48 to 12 kHz: flat to 5.4 kHz, and 80 dB down from 6 kHz on, where SciPy's default is 6 dB down."""
-    from scipy import signal  # slow to import, and only preparing needs it
-
-    taps, beta = signal.kaiserord(81, 600 / (HIGH_RATE / 2))
-    low_pass = signal.firwin(taps | 1, 5700, window=("kaiser", beta), fs=HIGH_RATE)
-    return signal.resample_poly(
-        samples.astype(float), 1, HIGH_RATE // LOW_RATE, window=low_pass, padtype="mean"
-    )
 
 
 class Cwru(BearingBuilder):
@@ -102,5 +91,5 @@ class Cwru(BearingBuilder):
             return None
         if signals.sample_rate == LOW_RATE or self.builder_config.name == "48k":
             return signals
-        channels = {name: to_low_rate(samples) for name, samples in signals.channels.items()}
+        channels = {name: resample(x, 1, HIGH_RATE // LOW_RATE) for name, x in signals.channels.items()}
         return Signals(channels, float(LOW_RATE), signals.rpm)
