@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from jaxbearing.data.manifest import Entry, draft_manifest, read_manifest
 from jaxbearing.data.readers import pick_channels, read, timing
 from jaxbearing.data.readers.contents import NoSignalError, Rate, listing, notify
-from jaxbearing.data.recording import Recording
+from jaxbearing.data.recording import Channels, LazyChannels, Recording
 from jaxbearing.errors import DataError
 
 MANIFEST = "manifest.csv"
@@ -55,8 +56,21 @@ def read_collection(source: str | os.PathLike[str], *, sample_rate: float | None
                     f"{entry.place}{entry.path} ({entry.label}) is the same recording as {first.path} "
                     f"({first.label}), and would leak between training and test; keep one of them"
                 )
-        recordings.append(recording)
+        load = partial(_read_again, entry, sample_rate, _stamp(entry.path), Path.cwd())
+        channels = LazyChannels.forgetting(recording.channels, load)
+        recordings.append(dataclasses.replace(recording, channels=channels))
     return recordings
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    return path.stat().st_size, path.stat().st_mtime_ns
+
+
+def _read_again(entry: Entry, sample_rate: float | None, stamp: tuple[int, int], cwd: Path) -> Channels:
+    path = cwd / entry.path
+    if not path.exists() or _stamp(path) != stamp:
+        raise DataError(f"{entry.path} has changed or gone since it was first read: read the files again")
+    return _read_entry(dataclasses.replace(entry, path=path), sample_rate).channels
 
 
 def _read_entry(entry: Entry, sample_rate: float | None) -> Recording:

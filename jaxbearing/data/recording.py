@@ -1,27 +1,63 @@
 """One stretch of synchronous signals, and what is known about it."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from functools import cache
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from jaxbearing.bearings import Geometry
 from jaxbearing.errors import ArgumentError
 
+CACHE_BUDGET = 2**30  # bytes of lazily read samples that stay in memory
 
-class LazyChannels(Mapping[str, np.ndarray]):
-    """Channels whose names are known now and whose samples are loaded on first use."""
+Channels = Mapping[str, np.ndarray]
+# None counts for over a third, so that even the longest stays while it is worked on, with its resampled copy.
+_cache: LRUCache = LRUCache(
+    CACHE_BUDGET, lambda channels: min(sum(x.nbytes for x in channels.values()), CACHE_BUDGET // 3)
+)
+_cache_lock = Lock()
 
-    def __init__(self, names: Sequence[str], load: Callable[[], Mapping[str, np.ndarray]]) -> None:
-        self._names = tuple(names)
-        self._load = cache(load)
+
+class LazyChannels(Channels):
+    """Channels whose names are known now and whose samples are loaded on use.
+
+    The most recently used stay in memory, up to `CACHE_BUDGET` in all, and the others are loaded again.
+    """
+
+    def __init__(self, names: Sequence[str], load: Callable[[], Channels]) -> None:
+        self._names, self._load, self._key = tuple(names), load, object()
+
+    @classmethod
+    def forgetting(cls, loaded: Channels, load: Callable[[], Channels]) -> "LazyChannels":
+        """Samples that are at hand, and that `load` can give again."""
+        channels = cls(list(loaded), load)
+        channels.length, channels.digest = len(next(iter(loaded.values()))), _digest(loaded)
+        with _cache_lock:
+            _cache[channels._key] = loaded
+        return channels
+
+    @cached_property
+    def length(self) -> int:
+        return len(self[self._names[0]])
+
+    @cached_property
+    def digest(self) -> bytes:
+        return _digest(self)
+
+    @cached(_cache, key=lambda self: self._key, lock=_cache_lock)
+    def _samples(self) -> Channels:
+        loaded = self._load()
+        return {name: np.asarray(loaded[name]) for name in self._names}
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self:
             raise KeyError(name)
-        return self._load()[name]
+        return self._samples()[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._names
@@ -48,6 +84,7 @@ class Recording:
         bearing: Identifies the physical bearing, so that a split can keep it on one side.
         condition: Identifies the load and speed.
         source: The file that it came from.
+        recorded_rate: In Hz, the rate before it was brought to a model's.
     """
 
     channels: Mapping[str, np.ndarray]
@@ -61,6 +98,7 @@ class Recording:
     geometry: Geometry | None = None
     source: str | None = None
     simulated: bool = False
+    recorded_rate: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("sample rate", self.sample_rate), ("rpm", self.rpm)):
@@ -71,3 +109,23 @@ class Recording:
     def name(self) -> str:
         """What messages call it."""
         return self.source or "the recording"
+
+
+def _digest(channels: Channels) -> bytes:
+    digest = hashlib.sha256()
+    for name, samples in channels.items():
+        samples = np.ascontiguousarray(samples)
+        digest.update(repr((name, samples.dtype.str, samples.shape)).encode())
+        digest.update(samples.data)
+    return digest.digest()
+
+
+def fingerprint(recordings: Sequence[Recording]) -> str:
+    """A digest of the samples and of all that is known about them, but not of where their files lie."""
+    known = [field.name for field in fields(Recording) if field.name not in ("channels", "source")]
+    each = [
+        [r.channels.digest if isinstance(r.channels, LazyChannels) else _digest(r.channels)]
+        + [getattr(r, name) for name in known]
+        for r in recordings
+    ]
+    return hashlib.sha256(repr(each).encode()).hexdigest()

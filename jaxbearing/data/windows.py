@@ -1,13 +1,15 @@
 """Windows as (recording, start) pairs, and the checks that recordings pass before they are cut."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from jaxbearing.data.readers.vocabulary import is_operating
-from jaxbearing.data.recording import Recording
+from jaxbearing.data.recording import Channels, LazyChannels, Recording, fingerprint
+from jaxbearing.data.resampling import resample
 from jaxbearing.errors import DataError
 
 RATE_TOLERANCE = 1e-3
@@ -38,8 +40,24 @@ def common_channels(recordings: Sequence[Recording], count: int) -> tuple[str, .
     return tuple((signals or names)[:count])
 
 
-def conform(recording: Recording, channels: Sequence[str], sample_rate: float, window: int) -> Recording:
-    """Just these channels, at this rate, checked to hold a window of finite samples."""
+def conform(
+    recording: Recording, channels: Sequence[str], sample_rate: float, window: int, *, sharp: bool = True
+) -> Recording:
+    """Just these channels, at this rate, checked to hold a window of finite samples. Lazy ones stay lazy."""
+    load = partial(_conformed, recording, channels, sample_rate, window, sharp)
+    return replace(
+        recording,
+        channels=LazyChannels.forgetting(load(), load)
+        if isinstance(recording.channels, LazyChannels)
+        else load(),
+        sample_rate=sample_rate,
+        recorded_rate=recording.recorded_rate or recording.sample_rate,
+    )
+
+
+def _conformed(
+    recording: Recording, channels: Sequence[str], sample_rate: float, window: int, sharp: bool
+) -> Channels:
     lone = len(channels) == len(recording.channels) == 1
     if missing := [name for name in channels if name not in recording.channels and not lone]:
         raise DataError(f"{recording.name} lacks the channels {missing}; it has {list(recording.channels)}")
@@ -67,20 +85,13 @@ def conform(recording: Recording, channels: Sequence[str], sample_rate: float, w
             f"{window}: use a longer recording or a shorter window"
         )
     if abs(ratio - 1) > RATE_TOLERANCE or len(signals[0]) < window:
-        signals = [_resample(signal, ratio) for signal in signals]
-    return replace(recording, channels=dict(zip(channels, signals, strict=True)), sample_rate=sample_rate)
-
-
-def _resample(signal: np.ndarray, ratio: float) -> np.ndarray:
-    from scipy.signal import resample_poly  # a second to import, and seldom needed
-
-    up, down = Fraction(ratio).limit_denominator(10_000).as_integer_ratio()
-    # Centred, or the filter's phases would turn an offset into a tone.
-    return resample_poly(signal - signal.mean(dtype=np.float64), up, down).astype(np.float32)
+        signals = [resample(signal, ratio, sharp=sharp) for signal in signals]
+    return dict(zip(channels, signals, strict=True))
 
 
 def length_of(recording: Recording) -> int:
-    return len(next(iter(recording.channels.values())))
+    channels = recording.channels
+    return channels.length if isinstance(channels, LazyChannels) else len(next(iter(channels.values())))
 
 
 def hop_for(recordings: Sequence[Recording], window: int, hop: int, min_windows: int) -> int:
@@ -123,10 +134,16 @@ class Windows:
         """Each window's recording."""
         return [self.recordings[owner] for owner in self.owners]
 
+    def fingerprint(self) -> str:
+        cuts = np.concatenate([self.owners, self.starts, [self.size]], dtype=np.int64)
+        return hashlib.sha256(fingerprint(self.recordings).encode() + cuts.tobytes()).hexdigest()
+
     def samples(self) -> np.ndarray:
         """[window, channel, time] in float64, each less its mean, since an offset can give the label away."""
-        pairs = zip(self.sources, self.starts, strict=True)
-        cuts = np.array(
-            [[x[at : at + self.size] for x in r.channels.values()] for r, at in pairs], np.float64
-        )
-        return cuts - cuts.mean(axis=-1, keepdims=True)
+        cuts = np.empty((len(self), len(self.recordings[0].channels), self.size))
+        for owner in np.unique(self.owners):
+            for channel, signal in enumerate(self.recordings[owner].channels.values()):
+                for row in np.flatnonzero(self.owners == owner):
+                    cuts[row, channel] = signal[self.starts[row] : self.starts[row] + self.size]
+        cuts -= cuts.mean(axis=-1, keepdims=True)
+        return cuts

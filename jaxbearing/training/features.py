@@ -1,5 +1,6 @@
 """From windows to a network's input. Training and prediction both come through here."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,6 @@ from jaxbearing.errors import DataError
 from jaxbearing.method import Context, Features, Method
 
 BATCH = 32
-AUGMENT_UP_TO = 30_000  # cached windows: plentiful data needs fewer draws, and has no room for them
 HostFeatures = dict[str, np.ndarray]
 
 
@@ -27,21 +27,22 @@ class Scaling:
     deviations: dict[str, list[float]]
 
     def standardise(self, features: HostFeatures) -> HostFeatures:
-        """In place, since the training side's features are the largest thing in memory."""
+        """In place."""
         for name, values in features.items():
-            values -= np.asarray(self.means[name], np.float32)
-            values /= np.asarray(self.deviations[name], np.float32)
+            # Spread over a whole row first, since NumPy is slow on a short last axis.
+            values -= np.full(values.shape[1:] or 1, self.means[name], np.float32)
+            values /= np.full(values.shape[1:] or 1, self.deviations[name], np.float32)
         return features
 
 
-def batches(count: int) -> Iterator[slice]:
-    return (slice(first, min(first + BATCH, count)) for first in range(0, count, BATCH))
+def batches(count: int, size: int = BATCH) -> Iterator[slice]:
+    return (slice(first, min(first + size, count)) for first in range(0, count, size))
 
 
-def call_padded(function: Callable, batch: Any) -> Any:
-    """Call on a batch of 1 or `BATCH` rows, so that no length compiles anew, and drop the filler again."""
+def call_padded(function: Callable, batch: Any, size: int = BATCH) -> Any:
+    """Call on a batch of 1 or `size` rows, so that no length compiles anew, and drop the filler again."""
     count = len(jax.tree.leaves(batch)[0])
-    rows = np.minimum(np.arange(1 if count == 1 else BATCH), count - 1)
+    rows = np.minimum(np.arange(1 if count == 1 else size), count - 1)
     result = function(jax.tree.map(lambda leaf: leaf[rows], batch))
     return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], result)
 
@@ -71,47 +72,47 @@ def _augment(method: Method, seeds: Array, samples: Array) -> Array:
     return method.augment(samples, jax.random.wrap_key_data(seeds, impl="threefry2x32"))
 
 
-def extract(
-    method: Method, windows: Windows, channel_rms: list[float], *, draws: int = 1, seed: int = 0
-) -> HostFeatures:
-    """Features before standardising: all the windows as recorded, then all again for each further draw."""
-    rng = np.random.default_rng(seed)
-    features: HostFeatures = {}
-    for rows in batches(len(windows)):
-        recorded, context = scaled_samples(windows[rows], channel_rms), context_of(method, windows[rows])
-        for draw in range(draws):
-            seeds = rng.integers(2**32, size=2, dtype=np.uint32)
-            samples = call_padded(partial(_augment, method, seeds), recorded) if draw else recorded
-            for name, values in call_padded(partial(_features, method), (samples, context)).items():
-                if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
-                    culprit = windows[rows].sources[finite.argmin()]
-                    raise DataError(
-                        f"{culprit.name}: the feature {name!r} is not finite; check the signal's unit"
-                    )
-                if name not in features:
-                    features[name] = np.empty((draws, len(windows), *values.shape[1:]), np.float32)
-                features[name][draw, rows] = values
-    return {name: values.reshape(-1, *values.shape[2:]) for name, values in features.items()}
+def feature_batches(
+    method: Method, windows: Windows, channel_rms: list[float], draws: int = 1, seed: tuple[int, ...] = ()
+) -> Iterator[HostFeatures]:
+    """The features of up to `BATCH` windows as recorded, and then in each further, augmented draw."""
+    recorded, context = scaled_samples(windows, channel_rms), context_of(method, windows)
+    for draw in range(draws):
+        samples = recorded
+        if draw:
+            key = np.random.SeedSequence((*seed, draw)).generate_state(2)
+            samples = call_padded(partial(_augment, method, key), recorded)
+        features = call_padded(partial(_features, method), (samples, context))
+        for name, values in features.items():
+            if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
+                culprit = windows.sources[finite.argmin()]
+                raise DataError(
+                    f"{culprit.name}: the feature {name!r} is not finite; check the signal's unit"
+                )
+        yield features
+
+
+def extract(method: Method, windows: Windows, channel_rms: list[float]) -> HostFeatures:
+    """Features before standardising, a row for each window."""
+    parts = [next(feature_batches(method, windows[rows], channel_rms)) for rows in batches(len(windows))]
+    return jax.tree.map(lambda *values: np.concatenate(values, dtype=np.float32), *parts)
+
+
+def program_of(method: Method, windows: Windows) -> str:
+    """A digest of what `features` and `augment` compute, whatever the method's other settings."""
+    samples = np.zeros((BATCH, len(windows.recordings[0].channels), windows.size), np.float32)
+    context = context_of(method, windows[np.zeros(BATCH, int)])
+    text = _features.lower(method, (samples, context)).as_text()
+    if method.recipe.draws > 1:
+        text += _augment.lower(method, np.zeros(2, np.uint32), samples).as_text()
+    if "callback" in text:  # Python code, of which the program shows only an address
+        text = repr(method)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def extract_and_scale(method: Method, windows: Windows, seed: int) -> tuple[HostFeatures, Scaling]:
-    """The training side's standardised features, and the statistics that every other window must use."""
-    energy = sum(np.square(windows[rows].samples()).sum(axis=(0, 2)) for rows in batches(len(windows)))
-    channel_rms = _nonzero(np.sqrt(energy / (len(windows) * windows.size)))
-    draws = min(method.recipe.draws, max(1, AUGMENT_UP_TO // len(windows)))
-    features = extract(method, windows, channel_rms, draws=draws, seed=seed)
+    from jaxbearing.training.table import FeatureTable
 
-    means, deviations = {}, {}
-    for name, values in features.items():
-        columns = values.reshape(len(values), -1, values.shape[-1] if values.ndim > 1 else 1)
-        mean = columns.mean(axis=(0, 1), dtype=np.float64)
-        squares = sum(np.square(columns[rows] - mean).sum(axis=(0, 1)) for rows in batches(len(columns)))
-        means[name] = mean.tolist()
-        deviations[name] = _nonzero(np.sqrt(squares / (columns.shape[0] * columns.shape[1])), floor=1e-6)
-    scaling = Scaling(channel_rms, means, deviations)
-    return scaling.standardise(features), scaling
-
-
-def _nonzero(scales: np.ndarray, floor: float = 0.0) -> list[float]:
-    """A scale of 1 for what is constant, so that its rounding noise is not blown up into a feature."""
-    return np.where(scales > floor, scales, 1.0).tolist()
+    table = FeatureTable.for_training(method, windows, seed)
+    scaling = table.scaling()
+    return scaling.standardise(table.read(table.rows.T.ravel())), scaling

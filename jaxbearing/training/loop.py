@@ -14,9 +14,11 @@ from jaxbearing.data.windows import Windows, common_channels, conform, hop_for, 
 from jaxbearing.errors import ArgumentError, DataError, TrainingError
 from jaxbearing.method import Method, Recipe, require
 from jaxbearing.training import parallel, steps
-from jaxbearing.training.features import extract_and_scale
+from jaxbearing.training.features import batches, call_padded
+from jaxbearing.training.feed import feed
 from jaxbearing.training.model import Model
-from jaxbearing.training.targets import TARGETS, truth_of
+from jaxbearing.training.table import BLOCK, FeatureCache, FeatureTable, tables_for
+from jaxbearing.training.targets import TARGETS, Target, truth_of
 
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, a status
 
@@ -51,6 +53,8 @@ def fit(
     """
     method = with_epochs(method, epochs)
     check_seed(seed)
+    recordings = list(recordings)
+    method = method.adapted_to(recordings) if recordings else method
     recordings, hop = prepare(method, recordings, channels)
     windows = Windows.cut(recordings, method.window, hop)
     return train(method, windows, windows[:0], seed=seed, devices=devices, progress=progress)[0]
@@ -93,13 +97,6 @@ def learning_rates(recipe: Recipe, total: int) -> np.ndarray:
     return (recipe.learning_rate * rise * fall).astype(np.float32)
 
 
-def epoch_picks(windows: int, draws: int, batch: int, seed: int, epoch: int) -> np.ndarray:
-    """[step, batch] rows of the feature cache: each window in one random draw, the last batch filled up."""
-    rng = np.random.default_rng((seed, epoch))
-    order = np.resize(rng.permutation(windows), (math.ceil(windows / batch), batch))
-    return (order + windows * rng.integers(draws, size=order.shape)).astype(np.int32)
-
-
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def new_network(method: Method, shapes: tuple, classes: int, key: jax.Array) -> nnx.Module:
     # Jitted as a whole, or each layer's initialiser would be compiled apart.
@@ -114,71 +111,94 @@ def train(
     seed: int,
     devices: int | None,
     progress: Progress | None,
+    shared: FeatureCache | None = None,
 ) -> tuple[Model, list[Epoch]]:
     """The last epoch's model. The validation side only draws curves: nothing is chosen on it."""
-    recipe, target, chosen = method.recipe, TARGETS[method.target], parallel.choose_devices(devices)
-    report = progress or (lambda *_: None)
-    batch = math.ceil(recipe.batch_size / len(chosen)) * len(chosen)
-    per_epoch = math.ceil(len(windows) / batch)
-    rates = learning_rates(recipe, recipe.epochs * per_epoch).reshape(recipe.epochs, per_epoch)
-
-    report(0, rates.size, "features")
-    classes = target.classes(windows.recordings)
-    features, scaling = extract_and_scale(method, windows, seed)
-    draws = len(next(iter(features.values()))) // len(windows)
-    truth = np.tile(truth_of(target, windows.sources, classes), (draws, 1))
-    shapes = {name: values.shape[1:] for name, values in features.items()}
-    examples = parallel.replicate((features, truth), chosen)
-    watched = {name: values[:2].copy() for name, values in features.items()}
-    del features
-
-    report(0, rates.size, "compiling")
-    first = windows.recordings[0]
-    network = new_network(method, tuple(shapes.items()), len(classes), jax.random.key(seed))
-    network.eval()
-    model = Model(
-        method,
-        network,
-        classes=classes,
-        channels=tuple(first.channels),
-        sample_rate=float(sample_rate_of(first)),
-        scaling=scaling,
-        shapes=shapes,
-        simulated=any(recording.simulated for recording in windows.recordings),
-    )
-    if len(validation):
-        watched = model.features(validation)
-    validation_truth = truth_of(target, validation.sources, classes)
-    graph, state = steps.start(network, chosen)
-
-    history = []
-    for epoch, epoch_rates in enumerate(rates):
-        picks, totals = epoch_picks(len(windows), draws, batch, seed, epoch), np.zeros(3)
-        for at in range(0, per_epoch, steps.STEPS_PER_DISPATCH):
-            run = slice(at, min(at + steps.STEPS_PER_DISPATCH, per_epoch))
-            state, scores = steps.advance(
-                graph, target, chosen, state, examples, picks[run], epoch_rates[run]
-            )
-            totals += scores
-            if not np.isfinite(totals).all():
-                raise TrainingError(
-                    f"the loss stopped being finite in epoch {epoch + 1}: lower the learning rate "
-                    f"(now {recipe.learning_rate:g})"
-                )
-            status = f"epoch {epoch + 1}/{recipe.epochs}, loss {totals[1] / run.stop:.3f}"
-            report(epoch * per_epoch + run.stop, rates.size, status)
-        model = replace(model, network=nnx.merge(graph, *parallel.first_copy(state[:2])))
-        history.append(_review(model, totals / per_epoch, watched, validation_truth))
+    parallel.choose_devices(devices)
+    if progress:
+        progress(0, 1, "features")
+    tables = (shared.tables if shared else tables_for)(method, windows, validation, seed)
+    model, history = train_on(method, *tables, seed=seed, devices=devices, progress=progress)
     return model, history
 
 
-def _review(model: Model, means: np.ndarray, features: dict[str, np.ndarray], truth: np.ndarray) -> Epoch:
-    target, output = TARGETS[model.method.target], model.forward(features)
-    if not np.isfinite(output.logits).all():
-        raise TrainingError("the network's output stopped being finite: lower the learning rate")
-    weights = {name: float(weight.mean()) for name, weight in output.weights.items()}
-    epoch = Epoch(float(means[1]), float(means[2]), weights=weights)
-    if not len(truth):
-        return epoch
-    loss, accuracy = np.asarray(steps.judge(target, output.logits, truth)).tolist()
-    return replace(epoch, validation_loss=loss, validation_accuracy=accuracy)
+def train_on(
+    method: Method,
+    table: FeatureTable,
+    validation: FeatureTable,
+    *,
+    seed: int,
+    devices: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[Model, list[Epoch]]:
+    """`train`, on features that are already computed. They are standardised by `table`'s statistics."""
+    recipe, target, chosen = method.recipe, TARGETS[method.target], parallel.choose_devices(devices)
+    report = progress or (lambda *_: None)
+    batch = math.ceil(recipe.batch_size / len(chosen)) * len(chosen)
+    per_epoch = math.ceil(len(table) / batch)
+    rates = learning_rates(recipe, recipe.epochs * per_epoch).reshape(recipe.epochs, per_epoch)
+
+    report(0, rates.size, "compiling")
+    model = _untrained(method, table, seed)
+    truth = _truth(model, table.windows)
+    graph, state = steps.start(model.network, chosen, recipe.precision)
+    structure = nnx.graphdef(model.network)
+
+    history, totals = [], np.zeros(3)
+    for epoch, run, examples, picks in feed(table, truth, model.scaling, chosen, batch, seed, recipe.epochs):
+        state, scores = steps.advance(graph, target, chosen, state, examples, picks, rates[epoch, run])
+        totals += scores
+        if not np.isfinite(totals).all():
+            raise TrainingError(
+                f"the loss stopped being finite in epoch {epoch + 1}: lower the learning rate "
+                f"(now {recipe.learning_rate:g})"
+            )
+        status = f"epoch {epoch + 1}/{recipe.epochs}, loss {totals[1] / run.stop:.3f}"
+        if run.stop == per_epoch:
+            model = replace(model, network=nnx.merge(structure, *parallel.first_copy(state[:2])))
+            history.append(_review(model, totals / per_epoch, table, validation))
+            totals = np.zeros(3)
+        report(epoch * per_epoch + run.stop, rates.size, status)
+    return model, history
+
+
+def _untrained(method: Method, table: FeatureTable, seed: int) -> Model:
+    recordings = table.windows.recordings
+    classes = TARGETS[method.target].classes(recordings)
+    network = new_network(method, tuple(table.shapes.items()), len(classes), jax.random.key(seed))
+    network.eval()
+    return Model(
+        method,
+        network,
+        classes=classes,
+        channels=tuple(recordings[0].channels),
+        sample_rate=float(sample_rate_of(recordings[0])),
+        scaling=table.scaling(),
+        shapes=table.shapes,
+        simulated=any(recording.simulated for recording in recordings),
+    )
+
+
+def _truth(model: Model, windows: Windows) -> np.ndarray:
+    return truth_of(TARGETS[model.method.target], windows.recordings, model.classes)[windows.owners]
+
+
+@partial(jax.jit, static_argnums=0)
+def _judge_each(target: Target, answers: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+    logits, truth = answers
+    return jax.vmap(partial(steps.judge, target))(logits[:, None], truth[:, None])
+
+
+def _review(model: Model, means: np.ndarray, table: FeatureTable, validation: FeatureTable) -> Epoch:
+    watched = validation if len(validation) else table[parallel.own_share(len(table))[:2]]
+    truth, judged, weights = _truth(model, watched.windows), [], []
+    judge = partial(_judge_each, TARGETS[model.method.target])
+    for rows, features in zip(batches(len(watched), BLOCK), watched.recorded(model.scaling), strict=True):
+        output = model.forward(features)
+        if not np.isfinite(output.logits).all():
+            raise TrainingError("the network's output stopped being finite: lower the learning rate")
+        judged.append(call_padded(judge, (output.logits, truth[rows]), BLOCK))
+        weights.append(output.weights)
+    shares = jax.tree.map(lambda *parts: float(np.concatenate(parts).mean()), *weights)
+    scores = np.concatenate(judged, axis=1).mean(axis=1, dtype=float).tolist() if len(validation) else []
+    return Epoch(*means[1:].tolist(), *scores, weights=shares)

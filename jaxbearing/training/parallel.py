@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbearing.errors import ArgumentError
@@ -15,7 +16,7 @@ AXIS = "devices"
 
 
 def choose_devices(count: int | None) -> tuple[jax.Device, ...]:
-    """The first `count` devices. By default every GPU, or one CPU device, which already uses every core."""
+    """Each process's first `count`. By default every GPU, or one CPU device, which uses every core."""
     available = jax.local_devices()
     platform = available[0].platform
     if count is None:
@@ -24,18 +25,51 @@ def choose_devices(count: int | None) -> tuple[jax.Device, ...]:
         raise ArgumentError(
             f"devices must be from 1 to {len(available)} on this machine ({platform}), got {count}"
         )
-    return tuple(available[:count])
+    return tuple(d for process in range(jax.process_count()) for d in jax.local_devices(process)[:count])
+
+
+def local(devices: Sequence[jax.Device]) -> list[jax.Device]:
+    return [device for device in devices if device.process_index == jax.process_index()]
+
+
+def own_share(count: int) -> np.ndarray:
+    """This process's run of `count` items. It is never empty."""
+    first, stop = (np.arange(2) + jax.process_index()) * count // jax.process_count()
+    return np.arange(first, max(stop, first + 1))
+
+
+def from_each_process(tree: Any) -> list[Any]:
+    """Every process's version of some host arrays, whose shapes must agree."""
+    if jax.process_count() == 1:
+        return [tree]
+    tree = jax.tree.map(np.asarray, tree)
+    # As bytes, or JAX would round them to 32 bits.
+    gathered = multihost_utils.process_allgather(jax.tree.map(lambda x: x.ravel().view(np.uint8), tree))
+    return [
+        jax.tree.map(lambda x, each, at=at: each[at].view(x.dtype).reshape(x.shape), tree, gathered)
+        for at in range(jax.process_count())
+    ]
+
+
+def _by_first_axis(devices: Sequence[jax.Device]) -> NamedSharding:
+    return NamedSharding(Mesh(np.array(local(devices)), (AXIS,)), PartitionSpec(AXIS))
+
+
+def share_out(tree: Any, devices: Sequence[jax.Device]) -> Any:
+    """An equal run of the rows for each of this process's devices, placed as `over_devices` wants it."""
+    shares = jax.tree.map(lambda leaf: leaf.reshape(len(local(devices)), -1, *leaf.shape[1:]), tree)
+    return jax.device_put(shares, _by_first_axis(devices))
 
 
 def replicate(tree: Any, devices: Sequence[jax.Device]) -> Any:
-    """A copy on each device, along a new first axis, placed as `over_devices` wants it."""
-    sharding = NamedSharding(Mesh(np.array(devices), (AXIS,)), PartitionSpec(AXIS))
+    """A copy on each of this process's devices, along a new first axis."""
+    sharding, own = _by_first_axis(devices), local(devices)
 
     def copies(leaf: Any) -> jax.Array:
         is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
         row = leaf[None] if is_key else np.asarray(leaf)[None]  # NumPy's indexing compiles nothing
-        rows = [jax.device_put(row, device, may_alias=False) for device in devices]
-        return jax.make_array_from_single_device_arrays((len(devices), *leaf.shape), sharding, rows)
+        rows = [jax.device_put(row, device, may_alias=False) for device in own]
+        return jax.make_array_from_single_device_arrays((len(own), *leaf.shape), sharding, rows)
 
     return jax.tree.map(copies, tree)
 
@@ -58,5 +92,17 @@ def mean_over_devices(tree: Any) -> Any:
     return jax.lax.pmean(tree, AXIS)
 
 
-def synchronise_batch_norm(network: nnx.Module) -> None:
+class _DropoutOverDevices(nnx.Dropout):
+    def __call__(self, inputs: jax.Array, **options: Any) -> jax.Array:
+        """Each device takes its own rows of the mask that one device would draw for the whole batch."""
+        whole = jnp.ones((jax.lax.axis_size(AXIS) * len(inputs), *inputs.shape[1:]), inputs.dtype)
+        masks = super().__call__(whole, **options).reshape(-1, *inputs.shape)
+        return inputs * masks[jax.lax.axis_index(AXIS)]
+
+
+def synchronise(network: nnx.Module) -> None:
+    """Make BatchNorm and Dropout act on all the devices' shares as on one batch."""
     network.set_attributes(nnx.BatchNorm, axis_name=AXIS, raise_if_not_found=False)
+    for _, module in nnx.iter_modules(network):
+        if type(module) is nnx.Dropout:
+            object.__setattr__(module, "__class__", _DropoutOverDevices)

@@ -17,6 +17,8 @@ from jaxbearing.training.targets import Target
 
 ADAM = optax.scale_by_adam()
 STEPS_PER_DISPATCH = 16
+# The layers that round their inputs and weights to a lower precision. Norms and the loss never do.
+PRODUCTS = (nnx.Linear, nnx.LinearGeneral, nnx.Einsum, nnx.Conv, nnx.ConvTranspose)
 
 
 class TrainState(NamedTuple):
@@ -33,8 +35,13 @@ def initial_state(parameters: nnx.State, statistics: nnx.State) -> TrainState:
     return TrainState(parameters, statistics, ADAM.init(parameters))
 
 
-def start(network: nnx.Module, devices: tuple[jax.Device, ...]) -> tuple[nnx.GraphDef, TrainState]:
-    """The network's structure, and its state before the first step on every device."""
+def start(
+    network: nnx.Module, devices: tuple[jax.Device, ...], precision: str = "float32"
+) -> tuple[nnx.GraphDef, TrainState]:
+    """The network's structure for training, and its state before the first step on every device."""
+    if precision != "float32":
+        network = nnx.clone(network)
+        network.set_attributes(*PRODUCTS, dtype=jnp.dtype(precision), raise_if_not_found=False)
     graph, *weights = nnx.split(network, nnx.Param, ...)
     return graph, parallel.replicate(initial_state(*weights), devices)
 
@@ -55,8 +62,8 @@ def gradients(
     def objective(parameters: nnx.State) -> tuple[Array, tuple]:
         network = nnx.merge(graph, parameters, state.statistics, copy=True)
         network.train()
-        parallel.synchronise_batch_norm(network)
-        output = network(features)
+        parallel.synchronise(network)
+        output = jax.tree.map(lambda values: values.astype(jnp.float32), network(features))
         loss, accuracy = judge(target, output.logits, truth)
         total = loss + sum(target.loss(logits, truth) for logits in output.branches.values())
         return total, (nnx.state(network, nnx.Not(nnx.Param)), jnp.stack([total, loss, accuracy]))
@@ -100,12 +107,11 @@ def advance(
 ) -> tuple[TrainState, np.ndarray]:
     """Up to `STEPS_PER_DISPATCH` steps on a replicated state, which is used up; and their summed scores.
 
-    Step `i` learns from the rows `picks[i]`, shared out among the devices, at `rates[i]`.
+    Step `i` learns from the rows `picks[i]`, shared out among this process's devices, at `rates[i]`.
     """
-    shares = np.resize(picks, (STEPS_PER_DISPATCH, len(devices), picks.shape[1] // len(devices))).swapaxes(
-        0, 1
-    )
-    schedule = np.tile(np.resize(rates, STEPS_PER_DISPATCH), (len(devices), 1))
-    count = np.full(len(devices), len(picks), np.int32)
+    own = len(parallel.local(devices))
+    shares = np.resize(picks, (STEPS_PER_DISPATCH, own, picks.shape[1] // own)).swapaxes(0, 1)
+    schedule = np.tile(np.resize(rates, STEPS_PER_DISPATCH), (own, 1))
+    count = np.full(own, len(picks), np.int32)
     state, scores = _stepper(graph, target, devices)(state, examples, shares, schedule, count)
     return state, np.asarray(scores)[0]

@@ -8,7 +8,7 @@ from flax import nnx
 
 import jaxbearing as jb
 from jaxbearing.errors import ArgumentError, DataError, TrainingError
-from jaxbearing.training.loop import epoch_picks, learning_rates
+from jaxbearing.training.loop import learning_rates
 from tests.toy import Toy, tones
 
 TWO_DEVICES = pytest.param(2, marks=pytest.mark.skipif(jax.local_device_count() < 2, reason="one GPU"))
@@ -110,13 +110,6 @@ def test_a_method_sees_each_window_s_rate_rpm_and_orders():
 def test_a_loss_that_is_not_finite_stops_the_run():
     with pytest.raises(TrainingError, match="finite in epoch 1: lower the learning rate"):
         jb.fit(Toy(recipe=jb.Recipe(learning_rate=1e38)), tones())
-
-
-def test_an_epoch_uses_every_window():
-    picks = epoch_picks(windows=70, draws=3, batch=32, seed=0, epoch=0)
-    assert picks.shape == (3, 32)
-    assert set(picks.ravel() % 70) == set(range(70))
-    assert set(picks.ravel() // 70) == {0, 1, 2}
 
 
 def test_the_rate_warms_up_and_decays_as_the_recipe_says():

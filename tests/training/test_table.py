@@ -1,0 +1,132 @@
+from dataclasses import dataclass, replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import jaxbearing as jb
+from jaxbearing.data.windows import Windows
+from jaxbearing.errors import TrainingError
+from jaxbearing.training import table
+from jaxbearing.training.features import extract
+from jaxbearing.training.feed import epoch_picks
+from jaxbearing.training.loop import train, train_on
+from jaxbearing.training.table import FeatureCache, FeatureTable
+from tests.toy import Toy, tones
+from tests.training.test_loop import weights_of
+
+AUGMENTED = Toy(recipe=replace(Toy.recipe, draws=2))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tapered(Toy):
+    """The setting shows only in one entry of a large constant."""
+
+    dent: float = 1.0
+
+    def features(self, windows, context):
+        taper = np.ones((self.window, 64), np.float32)
+        taper[17, 33] = self.dent
+        return super().features(windows * jnp.asarray(taper).mean(axis=1)[None, None], context)
+
+
+def cut(recordings=None):
+    return Windows.cut(recordings or tones(), 32, 32)
+
+
+def run(method, windows, seed=0, **options):
+    return train(method, windows[::2], windows[1::2], seed=seed, devices=1, progress=None, **options)
+
+
+@given(st.integers(1, 300), st.sampled_from([1, 2, 4]), st.integers(1, 9), st.integers(0, 9))
+def test_an_epoch_uses_every_window_and_a_process_only_its_own(windows, processes, width, epoch):
+    order, draws = epoch_picks(windows, 3, processes * width, 0, epoch)
+    assert order.shape == draws.shape == (-(-windows // (processes * width)), processes * width)
+    assert set(order.ravel()) == set(range(windows))
+    assert set(draws.ravel()) <= {0, 1, 2}
+    for process, own in enumerate(np.split(order, processes, axis=1)):
+        first, stop = process * windows // processes, (process + 1) * windows // processes
+        assert first <= own.min() <= own.max() < stop + (windows < processes * width)
+
+
+def test_statistics_are_those_of_the_chosen_windows_alone():
+    whole = FeatureTable.for_any_split(Toy(), cut(), 0)
+    values = extract(Toy(), cut()[:150], [1.0])["spectrum"].astype(float)
+    scaling = whole[:150].scaling()
+    np.testing.assert_allclose(scaling.means["spectrum"], values.mean(axis=0), rtol=1e-12)
+    np.testing.assert_allclose(scaling.deviations["spectrum"][1:], values.std(axis=0)[1:], rtol=1e-12)
+
+
+def test_windows_outside_a_split_do_not_reach_its_model():
+    def model(level):
+        louder = replace(tones()[0], channels={"x": level * tones(seed=5)[0].channels["x"]})
+        whole = FeatureTable.for_any_split(AUGMENTED, cut([*tones(), louder]), 0)
+        inside = whole.windows.owners < 3
+        return train_on(AUGMENTED, whole[inside], whole[~inside], seed=0)[0]
+
+    plain, changed = model(1), model(50)
+    assert plain.scaling == changed.scaling
+    assert np.array_equal(weights_of(plain), weights_of(changed))
+    assert [plain.predict(r).label for r in tones(seed=1)] == ["inner", "outer", "ball"]
+
+
+@pytest.mark.parametrize(
+    ("method", "recordings", "seed", "same"),
+    [
+        (Tapered(recipe=replace(AUGMENTED.recipe, epochs=1)), tones(), 0, True),
+        (Tapered(recipe=AUGMENTED.recipe, dent=2.0), tones(), 0, False),
+        (Tapered(recipe=replace(AUGMENTED.recipe, noise_db=(0.0, 1.0))), tones(), 0, False),
+        (Tapered(recipe=replace(AUGMENTED.recipe, draws=3)), tones(), 0, False),
+        (Tapered(recipe=AUGMENTED.recipe), tones(seed=1), 0, False),
+        (Tapered(recipe=AUGMENTED.recipe), [replace(r, rpm=60) for r in tones()], 0, False),
+        (Tapered(recipe=AUGMENTED.recipe), tones(), 1, False),
+    ],
+)
+def test_features_are_reused_only_where_they_would_be_the_same(method, recordings, seed, same):
+    cache = FeatureCache()
+    first, _ = cache.tables(Tapered(recipe=AUGMENTED.recipe), cut()[:40], cut()[:0], 0)
+    second, _ = cache.tables(method, cut(recordings)[:40], cut(recordings)[:0], seed)
+    assert (second.stores is first.stores) == same
+
+
+def test_shared_or_spilled_features_give_the_same_run(monkeypatch):
+    expected, history = run(AUGMENTED, cut())
+    monkeypatch.setattr(table, "MEMORY_BUDGET", 1000)
+    cache = FeatureCache()
+    for _ in range(2):
+        model, again = run(AUGMENTED, cut(), shared=cache)
+        assert np.array_equal(weights_of(model), weights_of(expected))
+        assert again == history
+    spilled = cache.tables(AUGMENTED, cut()[::2], cut()[1::2], 0)
+    assert all(isinstance(side.stores["spectrum"], table.DiskRows) for side in spilled)
+
+
+def test_a_disk_without_room_for_the_features_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with pytest.raises(TrainingError, match=rf"{tmp_path} cannot hold 4e\+09 GB .* set TMPDIR"):
+        table.DiskRows((10**9, 10**9))
+
+
+def test_another_seed_and_number_of_windows_compile_nothing(caplog):
+    run(Toy(), cut())
+    with jax.log_compiles():
+        run(Toy(), cut()[:-37], seed=1)
+    assert "Compiling" not in caplog.text
+
+
+def test_the_validation_figures_are_means_over_its_windows():
+    windows = Windows.cut(tones(), 32, 8)
+    model, history = run(Toy(), windows)
+    chances = jax.nn.softmax(model.score(windows[1::2]).logits)
+    of_truth = np.asarray(chances)[np.arange(len(chances)), windows.owners[1::2]]
+    assert history[-1].validation_loss == pytest.approx(-np.log(of_truth).mean(), abs=1e-6)
+    assert history[-1].validation_accuracy == np.mean(chances.argmax(axis=1) == windows.owners[1::2])
+
+
+@pytest.mark.skipif(jax.local_device_count() < 2, reason="one GPU")
+def test_two_devices_learn_what_one_does_with_dropout_too():
+    one, two = (weights_of(jb.fit(Toy(), tones(), devices=count)) for count in (1, 2))
+    np.testing.assert_allclose(two, one, atol=2e-3)
