@@ -1,11 +1,12 @@
 """A 3x3 convolution as large matrix products, which XLA runs faster on a CPU than its own convolution."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+from jaxbearing.layers.barrier import unfused
+from jaxbearing.layers.patches import conv2d
 
 _TILE = 4  # Outputs along each side of a Winograd tile.
 
@@ -21,16 +22,8 @@ def conv3x3(
     batch, height, width, inputs = x.shape
     pixels = height * width * (1 if jax.export.is_symbolic_dim(batch) else batch)
     if min(height, width) < _TILE or inputs < _MIN_WINOGRAD_CHANNELS or pixels < _MIN_WINOGRAD_PIXELS:
-        return _im2col(x, kernel)
+        return conv2d(x, kernel, (1, 1), ((1, 1), (1, 1)))
     return _winograd(x, kernel)
-
-
-def _im2col(x: Array, kernel: Array) -> Array:
-    """One product of every pixel's neighbourhood with the kernel."""
-    _, height, width, _ = x.shape
-    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    neighbours = [padded[:, i : i + height, j : j + width] for i in range(3) for j in range(3)]
-    return jnp.concatenate(neighbours, axis=-1) @ jax.lax.collapse(kernel, 0, 3)
 
 
 @jax.custom_vjp
@@ -76,17 +69,8 @@ def _cut(x: Array, *, margin: int) -> Array:
     index = (top + i) * padded.shape[2] + left + j
     # With space first, the gather moves long runs of memory.
     pixels = jax.lax.collapse(padded.transpose(1, 2, 0, 3), 0, 2)
-    tiles = _unfused(lambda pixels: pixels.at[index.ravel()].get(mode="promise_in_bounds"), pixels)
+    tiles = unfused(lambda pixels: pixels.at[index.ravel()].get(mode="promise_in_bounds"), pixels)
     return tiles.reshape(side**2, top.size * left.size * batch, channels)
-
-
-def _unfused(function: Callable[[Array], Array], x: Array) -> Array:
-    """Keep what made `x` out of `function`'s loop, where it would be redone one number at a time."""
-    if jax.__version_info__ >= (0, 11):
-        return function(jax.lax.optimization_barrier(x))
-    # This XLA drops barriers before it fuses, but cannot see through a branch that is never taken.
-    first = x[(0,) * x.ndim]
-    return jax.lax.cond(first < first, lambda x: jnp.zeros_like(function(x)), function, x)
 
 
 def _join(tiles: Array, *, like: Array) -> Array:

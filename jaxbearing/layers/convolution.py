@@ -11,21 +11,7 @@ from jaxtyping import Array
 from jaxbearing.layers.conv1d import conv1d
 from jaxbearing.layers.conv3x3 import conv3x3
 from jaxbearing.layers.depthwise import depthwise
-
-
-def _pointwise(x: Array, kernel: Array) -> Array:
-    # Flattened, since XLA transposes for a gradient that sums over several axes.
-    channels, features = kernel.shape[-2:]
-    return (x.reshape(-1, channels) @ kernel.reshape(channels, features)).reshape(*x.shape[:-1], features)
-
-
-def _patchwise(x: Array, kernel: Array) -> Array:
-    """Patches that tile the image without overlap."""
-    batch, height, width, channels = x.shape
-    tall, wide, _, features = kernel.shape
-    rows, columns = height // tall, width // wide
-    patches = x[:, : rows * tall, : columns * wide].reshape(batch, rows, tall, columns, wide * channels)
-    return _pointwise(patches.swapaxes(2, 3).reshape(batch, rows, columns, -1), kernel.reshape(-1, features))
+from jaxbearing.layers.patches import conv2d, pointwise, tiled
 
 
 def _matrix_form(
@@ -35,22 +21,24 @@ def _matrix_form(
     pairs = (
         lax.padtype_to_pads(x.shape[1:-1], size, strides, padding) if isinstance(padding, str) else padding
     )
-    pads = [(int(pair[0]), int(pair[1])) for pair in pairs]
-    keeps_size = all(
-        s == 1 and k % 2 and p == (k // 2,) * 2 for k, s, p in zip(size, strides, pads, strict=True)
-    )
+    pads = tuple((int(pair[0]), int(pair[1])) for pair in pairs)
+    centred = all(k % 2 and p == (k // 2,) * 2 for k, p in zip(size, pads, strict=True))
+    keeps_size = centred and set(strides) == {1}
+    within_kernel = all(0 <= side < k for k, pair in zip(size, pads, strict=True) for side in pair)
 
     if groups > 1:
-        is_depthwise = len(size) == 2 and keeps_size and groups == x.shape[-1] == kernel.shape[-1]
-        return (lambda x, kernel: depthwise(x, kernel[:, :, 0])) if is_depthwise else None
+        is_depthwise = len(size) == 2 and centred and groups == x.shape[-1] == kernel.shape[-1]
+        return (lambda x, kernel: depthwise(x, kernel[:, :, 0], strides)) if is_depthwise else None
     if keeps_size and set(size) == {1}:
-        return _pointwise
+        return pointwise
     if len(size) == 1 and min(pads[0]) >= 0:
         return lambda x, kernel: conv1d(x, kernel, strides[0], pads[0])
     if keeps_size and size == (3, 3):
         return conv3x3
-    if size == strides and pads == [(0, 0)] * 2:
-        return _patchwise
+    if size == strides and pads == ((0, 0),) * 2:
+        return tiled
+    if len(size) == 2 and within_kernel:
+        return lambda x, kernel: conv2d(x, kernel, strides, pads)
     return None
 
 

@@ -1,29 +1,86 @@
-"""Depthwise 2-D convolution (odd kernel, stride 1, same size out) as matrix products."""
+"""Depthwise 2-D convolution with an odd kernel, padded evenly."""
 
+import math
+from functools import partial
+
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
-DENSE_PIXELS = 64  # above this, a pixels x pixels matrix per channel costs more than the DFTs
+from jaxbearing.layers.barrier import unfused
+
+DENSE_ENTRIES = 64 * 64  # above this, a pixels x outputs matrix per channel costs more than the other forms
+FEW_TAPS = 25  # above this, a pass over the map per tap costs more than the DFTs
 
 
 def depthwise(
-    x: Float[Array, "batch height width channels"], kernel: Float[Array, "rows columns channels"]
-) -> Float[Array, "batch height width channels"]:
-    small = x.shape[1] * x.shape[2] <= DENSE_PIXELS
-    return _by_toeplitz(x, kernel) if small else _by_dft(x, kernel)
+    x: Float[Array, "batch height width channels"],
+    kernel: Float[Array, "tall wide channels"],
+    strides: tuple[int, ...],
+) -> Float[Array, "batch rows columns channels"]:
+    if math.prod(x.shape[1:3]) ** 2 <= DENSE_ENTRIES * math.prod(strides):
+        return _by_toeplitz(x, kernel, strides)
+    if math.prod(kernel.shape[:2]) <= FEW_TAPS:
+        return _by_shifts(x, kernel, strides)
+    return _by_dft(x, kernel)[:, :: strides[0], :: strides[1]]
 
 
-def _by_toeplitz(x: Array, kernel: Array) -> Array:
+def _by_toeplitz(x: Array, kernel: Array, strides: tuple[int, ...]) -> Array:
     batch, height, width, channels = x.shape
-
-    def tap_joins(size: int, taps: int) -> Array:
-        return jnp.asarray([np.eye(size, k=taps // 2 - tap) for tap in range(taps)], x.dtype)
-
-    joins = tap_joins(height, kernel.shape[0]), tap_joins(width, kernel.shape[1])
-    matrices = jnp.einsum("iha,jwb,ijc->chwab", *joins, kernel).reshape(channels, height * width, -1)
+    down, across = (  # [tap, input, output]: 1 where the tap joins the two
+        np.array([np.eye(length, k=taps // 2 - tap)[:, ::stride] for tap in range(taps)], x.dtype)
+        for length, taps, stride in zip((height, width), kernel.shape[:2], strides, strict=True)
+    )
+    joins = np.kron(down, across)
+    matrices = jnp.tensordot(kernel.reshape(-1, channels), joins, (0, 0))
     planes = x.reshape(batch, height * width, channels).transpose(2, 0, 1)
-    return (planes @ matrices).transpose(1, 2, 0).reshape(x.shape)
+    return (planes @ matrices).transpose(1, 2, 0).reshape(batch, down.shape[2], across.shape[2], channels)
+
+
+def _shifts(padded: Array, size: tuple[int, ...], strides: tuple[int, ...]) -> list[Array]:
+    """What each tap meets."""
+    height, width = padded.shape[1] - size[0] + 1, padded.shape[2] - size[1] + 1
+    return [
+        lax.slice_in_dim(lax.slice_in_dim(padded, i, i + height, strides[0], 1), j, j + width, strides[1], 2)
+        for i, j in np.ndindex(size)
+    ]
+
+
+def _correlate(padded: Array, kernel: Array, strides: tuple[int, ...]) -> Array:
+    def in_one_loop(padded: Array, kernel: Array) -> Array:
+        taps = kernel.reshape(-1, 1, 1, 1, kernel.shape[2])
+        return sum(map(jnp.multiply, _shifts(padded, kernel.shape[:2], strides), taps))  # type: ignore
+
+    return unfused(in_one_loop, padded, kernel)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _by_shifts(x: Array, kernel: Array, strides: tuple[int, ...]) -> Array:
+    return _forward(x, kernel, strides)[0]
+
+
+def _forward(x: Array, kernel: Array, strides: tuple[int, ...]) -> tuple[Array, tuple[Array, Array]]:
+    padded = jnp.pad(x, [(0, 0), *((taps // 2,) * 2 for taps in kernel.shape[:2]), (0, 0)])
+    return _correlate(padded, kernel, strides), (padded, kernel)
+
+
+def _backward(strides: tuple[int, ...], saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
+    """dx is the correlation of the mirrored kernel with dy, spread back to where its outputs lay."""
+    padded, kernel = saved
+    size, channels = kernel.shape[:2], kernel.shape[2]
+    sides = zip(padded.shape[1:3], size, strides, strict=True)
+    gaps = [(k // 2, k // 2 + (length - k) % stride, stride - 1) for length, k, stride in sides]
+    spread = lax.pad(dy, jnp.zeros((), dy.dtype), [(0, 0, 0), *gaps, (0, 0, 0)])
+
+    def per_tap(dy: Array, padded: Array) -> Array:
+        return jnp.stack([(x * dy).reshape(-1, channels).sum(axis=0) for x in _shifts(padded, size, strides)])
+
+    return _correlate(spread, kernel[::-1, ::-1], (1, 1)), unfused(per_tap, dy, padded).reshape(kernel.shape)
+
+
+_by_shifts.defvjp(_forward, _backward)
 
 
 def _dft(frequencies: int, positions: np.ndarray, period: int) -> np.ndarray:

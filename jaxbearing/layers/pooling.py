@@ -1,6 +1,7 @@
 """Pools with a cheaper form on a CPU, and `lax`'s own elsewhere."""
 
 import math
+from functools import reduce
 
 import jax.numpy as jnp
 from flax import nnx
@@ -38,8 +39,29 @@ def max_pool(x: Float[Array, "batch *space channels"]) -> Float[Array, "batch *h
             first, second = jnp.unstack(
                 x.reshape(*x.shape[:axis], pairs, 2, *x.shape[axis + 1 :]), axis=axis + 1
             )
-            x = jnp.where(first >= second, first, second)
+            x = _larger(first, second)
         return x
 
     two = (2,) * len(space)
     return lax.platform_dependent(x, cpu=by_pairs, default=lambda x: nnx.max_pool(x, two, two))
+
+
+def overlapping_max_pool(
+    x: Float[Array, "batch height width channels"],
+) -> Float[Array, "batch rows columns channels"]:
+    """The largest of 3x3 pixels, centred on every other one."""
+
+    def by_triples(x: Array) -> Array:
+        for axis in (2, 1):
+            padded = jnp.pad(x, [(int(a == axis),) * 2 for a in range(4)], constant_values=-jnp.inf)
+            thirds = [lax.slice_in_dim(padded, at, at + x.shape[axis], 2, axis) for at in range(3)]
+            x = reduce(_larger, thirds)
+        return x
+
+    return lax.platform_dependent(
+        x, cpu=by_triples, default=lambda x: nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+    )
+
+
+def _larger(first: Array, second: Array) -> Array:
+    return jnp.where(first >= second, first, second)

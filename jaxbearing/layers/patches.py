@@ -1,0 +1,39 @@
+"""Any 2-D convolution as one product of every output's patch with the kernel."""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+
+def conv2d(
+    x: Float[Array, "batch height width inputs"],
+    kernel: Float[Array, "tall wide inputs outputs"],
+    strides: tuple[int, ...],
+    padding: tuple[tuple[int, int], ...],
+) -> Float[Array, "batch rows columns outputs"]:
+    for axis in (1, 0):  # one axis at a time takes tall + wide slices, not tall x wide
+        length, taps, stride = x.shape[axis + 1], kernel.shape[axis], strides[axis]
+        before, after = padding[axis]
+        last = (before + length + after - taps) // stride * stride
+        # On a small map the outer taps meet only padding, and are left out.
+        first_tap, stop_tap = max(0, before - last), min(taps, before + length)
+        kernel = lax.slice_in_dim(kernel, first_tap, stop_tap, axis=axis)
+        x = jnp.pad(x, [padding[axis] if a == axis + 1 else (0, 0) for a in range(4)])
+        shifts = [lax.slice_in_dim(x, t, t + last + 1, stride, axis + 1) for t in range(first_tap, stop_tap)]
+        x = jnp.concatenate(shifts, axis=-1)
+    return pointwise(x, kernel)
+
+
+def pointwise(x: Array, kernel: Array) -> Array:
+    # Flattened, since XLA transposes for a gradient that sums over several axes.
+    product = lax.collapse(x, 0, x.ndim - 1) @ lax.collapse(kernel, 0, kernel.ndim - 1)
+    return product.reshape(*x.shape[:-1], kernel.shape[-1])
+
+
+def tiled(x: Array, kernel: Array) -> Array:
+    """Patches that cover the image without overlap."""
+    batch, height, width, channels = x.shape
+    tall, wide = kernel.shape[:2]
+    rows, columns = height // tall, width // wide
+    patches = x[:, : rows * tall, : columns * wide].reshape(batch, rows, tall, columns, wide * channels)
+    return pointwise(patches.swapaxes(2, 3).reshape(batch, rows, columns, -1), kernel)

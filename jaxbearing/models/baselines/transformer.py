@@ -1,0 +1,44 @@
+"""A Transformer's encoder (Vaswani et al. 2017, arXiv:1706.03762), with the norms before the branches."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from jaxbearing.layers.convolution import Conv
+from jaxbearing.models.baselines.blocks import Encoder, Layer, Residual, mean_over_space
+
+HEADS = 4
+
+
+class Positions(nnx.Module):
+    """Adds a learned vector to each token."""
+
+    def __init__(self, tokens: int, width: int, *, rngs: nnx.Rngs) -> None:
+        self.vectors = nnx.Param(0.02 * jax.random.normal(rngs.params(), (1, tokens, width), jnp.float32))
+
+    def __call__(self, x: Array) -> Array:
+        return x + self.vectors[...]
+
+
+def attend(x: Float[Array, "batch tokens three_widths"]) -> Float[Array, "batch tokens width"]:
+    """softmax(Q K^T / sqrt(d)) V for each head, from the queries, keys and values side by side."""
+    queries, keys, values = x.reshape(*x.shape[:2], 3, HEADS, -1).transpose(2, 0, 3, 1, 4)
+    weights = jax.nn.softmax(queries @ keys.mT * queries.shape[-1] ** -0.5)
+    return jax.lax.collapse((weights @ values).swapaxes(1, 2), 2)
+
+
+def transformer(tokens: int, channels: int, width: int, depth: int, *, rngs: nnx.Rngs) -> Encoder:
+    def each_token(inputs: int, outputs: int) -> Layer:
+        return Conv(inputs, outputs, 1, rngs=rngs)
+
+    def norm() -> Layer:
+        return nnx.LayerNorm(width, rngs=rngs)
+
+    layers = [each_token(channels, width), Positions(tokens, width, rngs=rngs)]
+    for _ in range(depth):
+        layers += [
+            Residual(norm(), each_token(width, 3 * width), attend, each_token(width, width)),
+            Residual(norm(), each_token(width, 4 * width), jax.nn.relu, each_token(4 * width, width)),
+        ]
+    return Encoder(*layers, norm(), mean_over_space, width=width)
