@@ -1,15 +1,16 @@
 """The command line that the experiments share. Parsing it imports no JAX, so `--help` is quick."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
 
 from jaxbearing.cli.errors import option_errors, user_errors
 
 if TYPE_CHECKING:
+    from jaxbearing.evaluation.study import Study
     from jaxbearing.method import Method
 
 
@@ -27,8 +28,12 @@ class ExperimentOptions:
     """The channels to read, in order. By default the first ones."""
     preset: Literal["default", "paper"] = "default"
     """The paper preset follows the paper's sizes and recipe."""
-    protocol: Literal["bearing", "recording", "time", "paper"] | None = None
+    protocol: Literal["bearing", "condition", "recording", "time", "paper"] | None = None
     """What the test side is. By default the strictest that the data allows."""
+    conditions: tuple[str, ...] = ()
+    """Keep only these loads or speeds. Under --protocol condition on CWRU, by default 1 to 3 hp."""
+    study: str | None = None
+    """Compare several methods on the same splits, in place of training one. See the list above."""
     epochs: int | None = None
     """By default the preset's."""
     seed: int = 0
@@ -42,12 +47,21 @@ class ExperimentOptions:
 
 
 def experiment_main(
-    method_for: Callable[[str], "Method"], description: str | None, arguments: Sequence[str] | None = None
+    method_for: Callable[[str], "Method"],
+    description: str | None,
+    arguments: Sequence[str] | None = None,
+    studies_of: Callable[[Any], Mapping[str, "Study"]] = lambda method: {},
 ) -> None:
-    """Parse the command line, and run the method that `method_for` gives for the preset."""
+    """Parse the command line, and run the method that `method_for` gives for the preset, or a study of it."""
     with user_errors():
         with option_errors():
             options = tyro.cli(ExperimentOptions, description=description, args=arguments)
-        from jaxbearing.cli.experiment import run
+        method = method_for(options.preset)
+        if options.study is None:
+            from jaxbearing.cli.experiment import run
 
-        run(method_for(options.preset), options)
+            run(method, options)
+        else:
+            from jaxbearing.cli.study import run_studies
+
+            run_studies(method, studies_of(method), options)

@@ -1,8 +1,10 @@
 """Protocols: the ways to keep a test side apart from the training side."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,10 +13,11 @@ from jaxbearing.data.recording import Recording
 from jaxbearing.data.windows import Windows, length_of
 from jaxbearing.errors import ArgumentError, DataError
 
-Protocol = Literal["bearing", "recording", "time", "paper"]
+Protocol = Literal["bearing", "condition", "recording", "time", "paper"]
 STRICTEST_FIRST: tuple[Protocol, ...] = ("bearing", "recording", "time")
 TRAIN, VALIDATION, TEST = range(3)
 Shares = tuple[float, float, float]
+Spans = list[tuple[int, int]]  # a recording's (first, stop) samples on each side
 
 
 @dataclass(frozen=True)
@@ -67,48 +70,102 @@ def split(
     shares: Shares,
     protocol: Protocol | None = None,
     seed: int = 0,
+    condition: str | None = None,
+    train_hop: int | None = None,
 ) -> Split:
     """Cut and divide the recordings, with every class on the train and test sides.
 
-    Without a `protocol`, the strictest that the data allows is used.
+    Args:
+        protocol: By default the strictest that the data allows.
+        condition: The one to train on, under the `condition` protocol.
+        train_hop: In place of `hop` on the training side, but for `paper`, which deals out one set of windows.
     """
     if protocol is not None and protocol not in get_args(Protocol):
         raise ArgumentError(f"protocol must be one of {', '.join(get_args(Protocol))}, got {protocol!r}")
+    if protocol == "paper":
+        windows = Windows.cut(recordings, window, hop)
+        sides = _deal(range(len(windows)), [*map(_class_of, windows.sources)], shares, "window", seed)
+        return Split(protocol, *(windows[sides == side] for side in (TRAIN, VALIDATION, TEST)))
+
+    def cut(protocol: Protocol) -> Split:
+        if protocol == "time":
+            spans = [_time_spans(recording, window, shares) for recording in recordings]
+        elif protocol == "condition":
+            spans = _condition_spans(recordings, window, shares, condition)
+        else:
+            spans = _whole_spans(recordings, shares, protocol, seed)
+        hops = (train_hop or hop, hop, hop)
+        return Split(protocol, *map(partial(Windows.cut, recordings, window), hops, zip(*spans, strict=True)))
+
     *stricter, last = (protocol,) if protocol else STRICTEST_FIRST
     for candidate in stricter:
         try:
-            return _split(recordings, window, hop, shares, candidate, seed)
+            return cut(candidate)
         except DataError:
             continue
-    return _split(recordings, window, hop, shares, last, seed)
+    return cut(last)
 
 
-def _split(
-    recordings: Sequence[Recording], window: int, hop: int, shares: Shares, protocol: Protocol, seed: int
-) -> Split:
-    if protocol == "time":
-        spans = zip(*(_time_spans(recording, window, shares) for recording in recordings), strict=True)
-        return Split(protocol, *(Windows.cut(recordings, window, hop, side) for side in spans))
+def conditions_of(recordings: Sequence[Recording]) -> list[str]:
+    if unknown := [recording for recording in recordings if recording.condition is None]:
+        raise DataError(
+            f"the condition protocol needs each recording's condition, and {unknown[0].name} names none"
+        )
+    conditions = list(dict.fromkeys(str(recording.condition) for recording in recordings))
+    if len(conditions) < 2:
+        raise DataError(f"the condition protocol needs two or more conditions, got only {conditions}")
+    return conditions
 
-    windows = Windows.cut(recordings, window, hop)
-    groups: Sequence[Hashable]
-    if protocol == "paper":
-        groups = range(len(windows))
-    elif protocol == "recording":
-        groups = [_file_of(recording) for recording in windows.sources]
-    elif unknown := [recording for recording in recordings if recording.bearing is None]:
+
+def in_every_condition(recordings: Sequence[Recording]) -> list[Recording]:
+    """Without the classes that some condition lacks, which its model could not learn."""
+    conditions, met = conditions_of(recordings), defaultdict(set)
+    for recording in recordings:
+        met[_class_of(recording)].add(recording.condition)
+    if lacking := [name for name in met if len(met[name]) < len(conditions)]:
+        if len(met) - len(lacking) < 2:
+            raise DataError(
+                f"the condition protocol needs two or more classes in each of {conditions}, and some of "
+                f"these lack {lacking}: leave those conditions out, or choose another protocol"
+            )
+        logging.getLogger("jaxbearing").warning("left out, since some conditions lack them: %s", lacking)
+    return [recording for recording in recordings if _class_of(recording) not in lacking]
+
+
+def _all_on(side: int, recording: Recording) -> Spans:
+    return [(0, length_of(recording) if each == side else 0) for each in (TRAIN, VALIDATION, TEST)]
+
+
+def _whole_spans(
+    recordings: Sequence[Recording], shares: Shares, protocol: Protocol, seed: int
+) -> list[Spans]:
+    if protocol == "bearing" and (unknown := [r for r in recordings if r.bearing is None]):
         raise DataError(
             f"the bearing protocol needs each recording's bearing, and {unknown[0].name} names none"
         )
-    else:
-        groups = [recording.bearing for recording in windows.sources]
-    classes = [_class_of(recording) for recording in windows.sources]
-    unit = "window" if protocol == "paper" else protocol
-    sides = _deal(groups, classes, shares, unit, np.random.default_rng(seed))
-    return Split(protocol, *(windows[sides == side] for side in (TRAIN, VALIDATION, TEST)))
+    groups = [r.bearing if protocol == "bearing" else _file_of(r) for r in recordings]
+    sides = _deal(groups, [*map(_class_of, recordings)], shares, protocol, seed)
+    return [*map(_all_on, sides, recordings)]
 
 
-def _time_spans(recording: Recording, window: int, shares: Shares) -> list[tuple[int, int]]:
+def _condition_spans(
+    recordings: Sequence[Recording], window: int, shares: Shares, condition: str | None
+) -> list[Spans]:
+    if condition not in (conditions := conditions_of(recordings)):
+        raise ArgumentError(f"condition must be the one to train on, among {conditions}, got {condition!r}")
+
+    def spans(recording: Recording) -> Spans:
+        if recording.condition != condition:
+            return _all_on(TEST, recording)
+        length = length_of(recording)
+        validation = round(length * shares[VALIDATION])
+        end = length - validation if window <= validation <= length - window else length
+        return [(0, end), (end, length), (0, 0)]
+
+    return [*map(spans, recordings)]
+
+
+def _time_spans(recording: Recording, window: int, shares: Shares) -> Spans:
     length = length_of(recording)
     if length < 2 * window:
         raise DataError(
@@ -127,13 +184,14 @@ def _time_spans(recording: Recording, window: int, shares: Shares) -> list[tuple
 
 
 def _deal(
-    groups: Sequence[Hashable], classes: Sequence[str], shares: Shares, unit: str, rng: np.random.Generator
+    groups: Sequence[Hashable], classes: Sequence[str], shares: Shares, unit: str, seed: int
 ) -> np.ndarray:
     """A side for each item, keeping groups whole and each class near its shares.
 
     A group may hold several classes, as a bearing recorded healthy and then faulty does. So the rarest
     class chooses first, and no class gives up its last training group.
     """
+    rng = np.random.default_rng(seed)
     members: dict[str, dict[Hashable, None]] = defaultdict(dict)  # dicts keep their order, sets do not
     holds: dict[Hashable, set[str]] = defaultdict(set)
     for group, name in zip(groups, classes, strict=True):

@@ -1,12 +1,14 @@
 """What a report shows of one run's test side, beyond its scores. For a `class` target."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 import jax.numpy as jnp
 import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.metrics import confusion_matrix
 
+from jaxbearing.data.windows import sample_rate_of
 from jaxbearing.evaluation.holdout import Result
 from jaxbearing.method import Illustration
 from jaxbearing.training.features import scaled_samples
@@ -15,35 +17,46 @@ from jaxbearing.training.loop import Epoch
 MAP_POINTS = 600
 
 
+class ClassView(TypedDict):
+    """Plain values, so that a study can keep them. Classes are given by their index in `classes`."""
+
+    classes: list[str]
+    confusion: list[list[int]]  # [true, predicted]
+    map_points: list[list[float]]  # [point, 2], by t-SNE
+    map_classes: list[int]
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Classes are given by their index in `classes`."""
-
-    classes: tuple[str, ...]
+    view: ClassView
     history: list[Epoch]
     true: np.ndarray
     predicted: np.ndarray
-    confusion: np.ndarray  # [true, predicted]
-    map_points: np.ndarray  # [point, 2], by t-SNE
-    map_classes: np.ndarray
     illustrations: list[Illustration]
     window_seconds: float
 
 
-def gather_evidence(result: Result) -> Evidence:
-    model = result.model
-    true, predicted = result.truth.argmax(axis=1), result.output.logits.argmax(axis=1)
+def _answers(result: Result) -> tuple[np.ndarray, np.ndarray]:
+    return result.truth.argmax(axis=1), np.asarray(result.output.logits).argmax(axis=1)
+
+
+def class_view(result: Result) -> ClassView:
+    classes, (true, predicted) = result.model.classes, _answers(result)
     shown = np.random.default_rng(result.seed).permutation(len(true))[:MAP_POINTS]
     tsne = TSNE(perplexity=min(30, len(shown) / 3), max_iter=500, init="random", random_state=result.seed)
-    examples = scaled_samples(result.split.test[result.truth.argmax(axis=0)], model.scaling.channel_rms)
+    return ClassView(
+        classes=list(classes),
+        confusion=confusion_matrix(true, predicted, labels=range(len(classes))).tolist(),
+        map_points=tsne.fit_transform(result.output.embedding[shown]).astype(float).round(2).tolist(),
+        map_classes=true[shown].tolist(),
+    )
+
+
+def gather_evidence(result: Result) -> Evidence:
+    method, test = result.model.method, result.split.test
+    sample_rate = sample_rate_of(test.recordings[0])
+    examples = scaled_samples(test[result.truth.argmax(axis=0)], result.model.scaling.channel_rms)
+    illustrations = method.illustrate(jnp.asarray(examples), sample_rate)
     return Evidence(
-        model.classes,
-        result.history,
-        true,
-        np.asarray(predicted),
-        confusion_matrix(true, predicted, labels=range(len(model.classes))),
-        tsne.fit_transform(result.output.embedding[shown]),
-        true[shown],
-        model.method.illustrate(jnp.asarray(examples), model.sample_rate),
-        model.method.window / model.sample_rate,
+        class_view(result), result.history, *_answers(result), illustrations, method.window / sample_rate
     )

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxbearing.data.recording import Recording
-from jaxbearing.data.splits import Protocol, Split, split
+from jaxbearing.data.splits import Protocol, Split, conditions_of, in_every_condition, split
+from jaxbearing.data.windows import hop_for
 from jaxbearing.evaluation.metrics import Scores, score
-from jaxbearing.method import Method
+from jaxbearing.evaluation.scikit import FittedEstimator
+from jaxbearing.method import Method, ScikitMethod, require
 from jaxbearing.models.output import Output
 from jaxbearing.training.loop import Epoch, Progress, check_seed, prepare, train, with_epochs
 from jaxbearing.training.model import Model
+from jaxbearing.training.table import FeatureCache
 from jaxbearing.training.targets import TARGETS, truth_of
 
 
@@ -20,7 +23,7 @@ from jaxbearing.training.targets import TARGETS, truth_of
 class Result:
     """One run. `output` and `truth` have a row for each window of `split.test`."""
 
-    model: Model
+    model: Model | FittedEstimator
     split: Split
     seed: int
     history: list[Epoch]
@@ -36,6 +39,7 @@ def evaluate(
     recordings: Iterable[Recording],
     *,
     protocol: Protocol | None = None,
+    condition: str | None = None,
     epochs: int | None = None,
     seed: int = 0,
     devices: int | None = None,
@@ -44,18 +48,81 @@ def evaluate(
 ) -> Result:
     """Split by `protocol` (by default the strictest that the data allows), train, and score the test side.
 
-    The seed draws the split, the weights and the order of the windows. The other options are `jb.fit`'s.
+    The seed draws the split, the weights and the order of the windows. Under the `condition` protocol,
+    `condition` is the one to train on; `jb.compare` takes each in turn. The other options are `jb.fit`'s.
     """
-    started = time.perf_counter()
-    method = with_epochs(method, epochs)
+    recordings = list(recordings)
+    method = with_epochs(method, epochs).adapted_to(recordings)
+    sides = divide(method, recordings, protocol=protocol, condition=condition, seed=seed, channels=channels)
+    return train_and_score(method, sides, seed=seed, devices=devices, progress=progress)
+
+
+def plan(
+    recordings: Sequence[Recording], protocol: Protocol | None, seed: int, repeats: int
+) -> tuple[Sequence[Recording], list[tuple[int, str | None]]]:
+    """The recordings that take part in repeated runs, and each run's seed and training condition."""
+    require(isinstance(repeats, int) and repeats >= 1, "repeats", repeats, "1 or more")
+    for each in (seed, seed + repeats - 1):
+        check_seed(each)
+    if protocol != "condition":
+        return recordings, [(each, None) for each in range(seed, seed + repeats)]
+    runs = [(each, name) for each in range(seed, seed + repeats) for name in conditions_of(recordings)]
+    return in_every_condition(recordings), list(runs)
+
+
+def divide(
+    method: Method,
+    recordings: Sequence[Recording],
+    *,
+    protocol: Protocol | None,
+    condition: str | None,
+    seed: int,
+    channels: Sequence[str] | None,
+    test_hop: int | None = None,
+) -> Split:
+    """The method's windows on each side. `test_hop` lets several methods answer for the same windows."""
     check_seed(seed)
+    fits = condition is None or protocol == "condition"
+    require(fits, "condition", condition, "left out, but under the condition protocol")
+    if protocol == "condition":
+        recordings = in_every_condition(recordings)
     recordings, hop = prepare(method, recordings, channels)
-    sides = split(
-        recordings, window=method.window, hop=hop, shares=method.recipe.shares, protocol=protocol, seed=seed
+    taught = [recording for recording in recordings if condition in (None, recording.condition)]
+    return split(
+        recordings,
+        window=method.window,
+        hop=test_hop or hop,
+        train_hop=hop_for(taught, method.window, method.hop, method.recipe.min_windows),
+        shares=method.recipe.shares,
+        protocol=protocol,
+        seed=seed,
+        condition=condition,
     )
-    model, history = train(
-        method, sides.train, sides.validation, seed=seed, devices=devices, progress=progress
-    )
+
+
+def train_and_score(
+    method: Method,
+    sides: Split,
+    *,
+    seed: int,
+    devices: int | None,
+    progress: Progress | None,
+    shared: FeatureCache | None = None,
+) -> Result:
+    started = time.perf_counter()
+    model: Model | FittedEstimator
+    if isinstance(method, ScikitMethod):
+        model, history = FittedEstimator.fit(method, sides.train, seed), []
+    else:
+        model, history = train(
+            method,
+            sides.train,
+            sides.validation,
+            seed=seed,
+            devices=devices,
+            progress=progress,
+            shared=shared,
+        )
 
     target, output = TARGETS[method.target], model.score(sides.test)
     truth = truth_of(target, sides.test.sources, model.classes)

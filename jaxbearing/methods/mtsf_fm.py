@@ -25,6 +25,12 @@ from jaxbearing.transforms.statistics import STATISTICS, statistics
 SIZES = np.isin(STATISTICS, ["standard_deviation", "peak_to_peak", "rms", "variance", "wavelet_energy"])
 
 
+def log_statistics(x: Array, sample_rate: Array) -> Array:
+    """Sizes span decades between classes, and standardising them as they are would lump the quiet ones."""
+    values = statistics(x, sample_rate=sample_rate)
+    return jnp.where(SIZES[None], jnp.log(jnp.abs(values) + 1e-12), values)
+
+
 @dataclass(frozen=True, kw_only=True)
 class MTSFFM(Method):
     """One channel gives both the images and the statistics.
@@ -95,9 +101,7 @@ class MTSFFM(Method):
 
     def features(self, windows: Array, context: Context) -> Features:
         x = windows[:, 0]
-        values = statistics(x, sample_rate=context.sample_rate)
-        # Sizes span decades between classes, and standardising them as they are would lump the quiet ones.
-        values = jnp.where(SIZES[None], jnp.log(jnp.abs(values) + 1e-12), values)
+        values = log_statistics(x, context.sample_rate)
         both = {"images": jnp.moveaxis(self.stretch(self.images(x)), 1, -1), "statistics": values}
         return {name: both[name] for name in self.branches}
 

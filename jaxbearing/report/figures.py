@@ -1,6 +1,7 @@
 """The report's figures, as matplotlib objects."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,26 +9,26 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from jaxbearing.evaluation.evidence import Evidence
+from jaxbearing.evaluation.evidence import ClassView, Evidence
 from jaxbearing.method import Illustration
 
 WIDTH = 10.0
 MARKERS = "os^Dv"
 
 
-def _grid(rows: int, columns: int, height: float, width: float = WIDTH) -> tuple[Figure, np.ndarray]:
+def grid(rows: int, columns: int, height: float, width: float = WIDTH) -> tuple[Figure, np.ndarray]:
     figure = Figure((width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def _names(evidence: Evidence) -> list[str]:
-    return [name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}" for name in evidence.classes]
+def shortened(names: Iterable[str]) -> list[str]:
+    return [name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}" for name in names]
 
 
 def learning_curves(evidence: Evidence) -> Figure:
     history = evidence.history
     epochs, branches = np.arange(1, len(history) + 1), list(history[0].weights)
-    figure, (axes,) = _grid(1, 3 if branches else 2, 3.0)
+    figure, (axes,) = grid(1, 3 if branches else 2, 3.0)
     for ax, measure in zip(axes, ("loss", "accuracy"), strict=False):
         ax.plot(epochs, [getattr(epoch, measure) for epoch in history], ".-", label="training")
         if history[0].validation_loss is not None:
@@ -49,10 +50,10 @@ def learning_curves(evidence: Evidence) -> Figure:
     return figure
 
 
-def confusion(evidence: Evidence) -> Figure:
-    counts, names = evidence.confusion, _names(evidence)
+def confusion(view: ClassView) -> Figure:
+    counts, names = np.array(view["confusion"]), shortened(view["classes"])
     side = min(WIDTH, 3 + 0.35 * len(names))
-    figure, ((ax,),) = _grid(1, 1, side, side)
+    figure, ((ax,),) = grid(1, 1, side, side)
     shares = counts / counts.sum(axis=1, keepdims=True)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in zip(*np.nonzero(counts), strict=True):
@@ -66,8 +67,12 @@ def confusion(evidence: Evidence) -> Figure:
 
 def true_against_predicted(evidence: Evidence) -> Figure:
     order = np.argsort(evidence.true, kind="stable")
-    true, predicted, names = evidence.true[order], evidence.predicted[order], _names(evidence)
-    figure, ((ax,),) = _grid(1, 1, 1.6 + 0.2 * len(names))
+    true, predicted, names = (
+        evidence.true[order],
+        evidence.predicted[order],
+        shortened(evidence.view["classes"]),
+    )
+    figure, ((ax,),) = grid(1, 1, 1.6 + 0.2 * len(names))
     ax.step(range(len(true)), true, where="mid", color="0.6", label="true")
     for chosen, style, label in ((predicted == true, ".C0", "right"), (predicted != true, "xC3", "wrong")):
         ax.plot(
@@ -84,12 +89,16 @@ def true_against_predicted(evidence: Evidence) -> Figure:
     return figure
 
 
-def embedding_map(evidence: Evidence) -> Figure:
-    names = _names(evidence)
-    figure, ((ax,),) = _grid(1, 1, 5.0, 7.5)
+def embedding_map(view: ClassView) -> Figure:
+    names, points, classes = (
+        shortened(view["classes"]),
+        np.array(view["map_points"]),
+        np.array(view["map_classes"]),
+    )
+    figure, ((ax,),) = grid(1, 1, 5.0, 7.5)
     dots = [
         ax.scatter(
-            *evidence.map_points[evidence.map_classes == index].T,
+            *points[classes == index].T,
             s=12,
             color=colormaps["tab10"](index % 10),
             marker=MARKERS[index // 10 % len(MARKERS)],
@@ -103,12 +112,12 @@ def embedding_map(evidence: Evidence) -> Figure:
 
 def illustration(shown: Illustration, evidence: Evidence) -> Figure:
     """A row of panels per class; a lone panel per class is wrapped into rows."""
-    names, milliseconds = _names(evidence), 1000 * evidence.window_seconds
+    names, milliseconds = shortened(evidence.view["classes"]), 1000 * evidence.window_seconds
     panels = {title: np.asarray(panel) for title, panel in shown.panels.items()}
     cells = [(index, title) for index in range(len(names)) for title in panels]
     columns = len(panels) if len(panels) > 1 else min(3, len(names))
     rows = math.ceil(len(cells) / columns)
-    figure, axes = _grid(rows, columns, 0.4 + rows * (1.7 if shown.frequencies else 1.25))
+    figure, axes = grid(rows, columns, 0.4 + rows * (1.7 if shown.frequencies else 1.25))
     for position, (ax, (index, title)) in enumerate(zip(axes.flat, cells, strict=False)):
         values = panels[title][index]
         if title in shown.frequencies:

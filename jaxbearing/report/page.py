@@ -21,13 +21,13 @@ def render(summary: Mapping[str, Any], evidence: Evidence) -> str:
             (
                 "Confusion matrix",
                 "Test windows, shaded by their share of the row.",
-                figures.confusion(evidence),
+                figures.confusion(evidence.view),
             ),
             ("True against predicted", "Every test window.", figures.true_against_predicted(evidence)),
             (
                 "t-SNE of the embedding",
-                f"{len(evidence.map_points)} test windows. Distances between clusters mean little.",
-                figures.embedding_map(evidence),
+                f"{len(evidence.view['map_points'])} test windows. Distances between clusters mean little.",
+                figures.embedding_map(evidence.view),
             ),
             *((i.title, i.caption, figures.illustration(i, evidence)) for i in evidence.illustrations),
         ]
@@ -37,7 +37,8 @@ def render(summary: Mapping[str, Any], evidence: Evidence) -> str:
         summary=summary,
         title=tables.title(summary),
         notes=tables.notes(summary),
-        scores=tables.scores_table(summary),
+        scores=tables.tables_of(summary),
+        first_run=tables.first_run(summary),
         per_class=tables.class_table(summary["runs"][0]),
         pictures=pictures,
         settings=[(name, json.dumps(value)) for name, value in summary["settings"].items()],

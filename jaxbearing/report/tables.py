@@ -7,6 +7,7 @@ HELD_OUT = {
     "paper": "random windows",
     "time": "the end of each recording",
     "recording": "whole recordings",
+    "condition": "the other loads or speeds, after training on each one in turn",
     "bearing": "whole physical bearings",
 }
 
@@ -22,10 +23,14 @@ def title(summary: Mapping[str, Any]) -> str:
     return f"{summary['method']} on {'simulated data' if dataset == 'simulated' else dataset}{simulated}"
 
 
-def notes(summary: Mapping[str, Any]) -> list[str]:
+def first_run(summary: Mapping[str, Any]) -> str:
+    run = summary["runs"][0]
+    return f"seed {run['seed']}" + (f", trained on {run['trained_on']}" if "trained_on" in run else "")
+
+
+def caveats(summary: Mapping[str, Any]) -> list[str]:
     """What the scores do and do not show."""
     protocol, shared, runs = summary["protocol"], summary["train_and_test_share"], summary["runs"]
-    windows = runs[0]["windows"]
     lines = [
         f"Protocol {protocol}: the test side is {HELD_OUT[protocol]}. "
         f"Train and test share {', '.join(shared) or 'nothing'}.",
@@ -34,10 +39,15 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
         lines.append("So this score does not show how the model does on a bearing that it has never seen.")
     if summary["simulated"]:
         lines.append("The signals are simulated: this score says nothing about a real machine.")
-    if len(runs) > 1:
-        lines.append(
-            f"Mean ± standard deviation of {len(runs)} seeds; the saved model is seed {runs[0]['seed']}'s."
-        )
+    if (seeds := len({run["seed"] for run in runs})) > 1:
+        lines.append(f"Mean ± standard deviation of {seeds} seeds.")
+    return lines
+
+
+def notes(summary: Mapping[str, Any]) -> list[str]:
+    lines, windows = caveats(summary), summary["runs"][0]["windows"]
+    if len(summary["runs"]) > 1:
+        lines.append(f"The saved model is from {first_run(summary)}.")
     lines.append(
         f"{windows['train']} training, {windows['validation']} validation and {windows['test']} test windows "
         f"of {', '.join(summary['channels'])} at {summary['sample_rate']:g} Hz."
@@ -49,14 +59,27 @@ def _percent(scores: Mapping[str, Any], *names: str) -> list[str]:
     return [f"{100 * scores[name]:.2f}" for name in names]
 
 
-def scores_table(summary: Mapping[str, Any]) -> Table:
-    parts = {f"{name} branch": scores for name, scores in summary["branches"].items()}
-    rows = []
-    for name, scores in {**parts, summary["method"]: summary}.items():
-        accuracy, *rest = _percent(scores, "accuracy", "precision", "recall", "f1")
-        spread = "" if scores["accuracy_std"] is None else f" ± {100 * scores['accuracy_std']:.2f}"
-        rows.append([name, accuracy + spread, *rest])
-    return Table(["", "accuracy %", "precision %", "recall %", "F1 %"], rows)
+def accuracy_cell(scores: Mapping[str, Any] | None) -> str:
+    if scores is None:
+        return ""
+    return " ± ".join(_percent(scores, "accuracy", *["accuracy_std"] * (scores["accuracy_std"] is not None)))
+
+
+def scores_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
+    return Table(
+        ["", "accuracy %", "precision %", "recall %", "F1 %"],
+        [[name, accuracy_cell(s), *_percent(s, "precision", "recall", "f1")] for name, s in rows.items()],
+    )
+
+
+def tables_of(summary: Mapping[str, Any]) -> list[Table]:
+    """The scores, with each branch's; and under the condition protocol, each pair's accuracy."""
+    branches = {f"{name} branch": scores for name, scores in summary["branches"].items()}
+    scores, pairs = scores_table({**branches, summary["method"]: summary}), summary["conditions"]
+    rows = [[taught, *(accuracy_cell(pairs[taught].get(tested)) for tested in pairs)] for taught in pairs]
+    return (
+        [scores, Table(["trained on", *(f"tested on {name}" for name in pairs)], rows)] if pairs else [scores]
+    )
 
 
 def class_table(run: Mapping[str, Any]) -> Table:
@@ -65,3 +88,57 @@ def class_table(run: Mapping[str, Any]) -> Table:
         for name, scores in run["per_class"].items()
     ]
     return Table(["class", "precision %", "recall %", "F1 %", "test windows"], rows)
+
+
+Rows = Mapping[str, Mapping[str, Any]]  # summaries, by the names of their methods
+
+
+def _further_accuracies(summary: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By kind of test and then by its name."""
+    kinds: dict[str, dict[str, Any]] = {"white noise": {}, "conditions": {}, "other": {}}
+    for name, scores in summary["stressed"].items():
+        kinds["white noise" if name.startswith("white noise at ") else "other"][name] = scores
+    for taught, tested in summary["conditions"].items():
+        kinds["conditions"] |= {f"{taught} to {name}": scores for name, scores in tested.items()}
+    return kinds
+
+
+def comparison_tables(rows: Rows) -> list[Table]:
+    """The scores, with the paper's where a row has one; then the accuracies under each kind of harder test."""
+    scores = scores_table(rows)
+    if any("published" in row for row in rows.values()):
+        scores.header.append("paper's accuracy %")
+        for cells, row in zip(scores.rows, rows.values(), strict=True):
+            cells.append(f"{100 * row['published']:.4g}" if "published" in row else "")
+    shown, further = [scores], {name: _further_accuracies(row) for name, row in rows.items()}
+    for kind, corner in (
+        ("conditions", "trained to tested"),
+        ("white noise", "in white noise at"),
+        ("other", "with"),
+    ):
+        if tests := list(dict.fromkeys(test for each in further.values() for test in each[kind])):
+            header = [f"accuracy %, {corner}", *(test.removeprefix("white noise at ") for test in tests)]
+            cells = [
+                [name, *(accuracy_cell(each[kind].get(t)) for t in tests)] for name, each in further.items()
+            ]
+            shown.append(Table(header, cells))
+    return shown
+
+
+def numbers(rows: Rows) -> list[list[Any]]:
+    """A header and a line per method, of unrounded fractions, for a program to read."""
+    lines = []
+    for name, row in rows.items():
+        line = {"method": name, "protocol": row["protocol"], "simulated": row["simulated"]}
+        line |= {
+            key: row[key]
+            for key in ("accuracy", "accuracy_std", "precision", "recall", "f1", "published")
+            if key in row
+        }
+        for tests in _further_accuracies(row).values():
+            line |= {
+                f"{key}, {test}": value for test, scores in tests.items() for key, value in scores.items()
+            }
+        lines.append(line)
+    header = list(dict.fromkeys(key for line in lines for key in line))
+    return [header, *([line.get(key) for key in header] for line in lines)]
