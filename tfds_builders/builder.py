@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import math
 import shutil
-import sys
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,8 +17,9 @@ from scipy.io.matlab import loadmat, matfile_version
 from tqdm import tqdm
 
 from tfds_builders import download
-from tfds_builders.catalogue import FAULT_TYPES, Entry, Geometry, Original, listing, unrepresented
+from tfds_builders.catalogue import FAULT_TYPES, Entry, Geometry, Original, unrepresented
 from tfds_builders.errors import DatasetError, reading_prepared
+from tfds_builders.messages import listing, notify
 from tfds_builders.native import Signals
 from tfds_builders.source import locate
 
@@ -48,10 +48,6 @@ def _is_signal(samples: np.ndarray) -> bool:
     return (
         samples.dtype.kind in "fiu" and samples.size > 0 and np.abs(samples).max() <= np.finfo(np.float32).max
     )
-
-
-def notify(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
 
 
 def read_native_mat(path: Path, parse: Callable[[Mapping[str, Any], Path], Signals | None]) -> Signals | None:
@@ -146,7 +142,7 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         self._data_dir = str(folder)
         if not folder.exists() or config.download_mode.overwrite_dataset:
             (self._root / self.name).mkdir(parents=True, exist_ok=True)
-            notify(f"{self.name}: preparing {folder}")
+            notify(self.name, f"preparing {folder}")
             with FileLock(self._root / self.name / ".lock"):
                 for abandoned in folder.parent.glob("incomplete.*"):  # the lock shows that its run is dead
                     shutil.rmtree(abandoned)
@@ -154,10 +150,10 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         self.info.read_from_directory(self.data_dir)
         self._source_checked = True
         if self.builder_config.left_out:
-            notify(f"{self.name}: leaving out {listing(self.builder_config.left_out)}")
+            notify(self.name, f"leaving out {listing(self.builder_config.left_out, 24)}")
         present = {recording["file"] for recording in self.info.metadata["recordings"]}
         if absent := [entry.file for entry in self._entries if entry.file not in present]:
-            notify(f"{self.name}: going on without {listing(absent)}, which the source lacks")
+            notify(self.name, f"going on without {listing(absent, 24)}, which the source lacks")
 
     def _use_source(self, source: Path) -> Path:
         """Finds the files in a user's folder, and gives the folder for what they prepare."""
@@ -170,8 +166,9 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         checksums = {name: copy.checksum for name, copy in found.items()}
         if changed := [found[n].path.name for n in needed if n in found and checksums[n] != needed[n]]:
             notify(
-                f"{self.name}: the checksum of {listing(map(repr, changed), 8)} is not the original's; "
-                "taking such files for copies that were saved again, but not resampled"
+                self.name,
+                f"the checksum of {listing(changed, 8)} is not the original's; "
+                "taking such files for copies that were saved again, but not resampled",
             )
         if checksums == needed:
             return self._home
@@ -186,20 +183,20 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         if lacking := unrepresented(self._entries, set(present)):
             originals = self._needed(lacking)
             raise DatasetError(
-                f"{holder} lacks {self.name}'s {listing(original.path for original in originals)} "
+                f"{holder} lacks {self.name}'s {listing((o.path for o in originals), 24)} "
                 f"for {listing((e.label for e in lacking), 8)}; get them from {self._where(originals)}"
             )
 
     def _download(self, folder: Path) -> None:
         needed = self._needed(self._entries)
-        notify(f"{self.name}: downloading {len(needed)} files to {folder}. Licence: {self.LICENCE}")
+        notify(self.name, f"downloading {len(needed)} files to {folder}. Licence: {self.LICENCE}")
         for original in tqdm(needed, desc="Downloading", unit="file", leave=False, disable=None):
             try:
                 self._files[original.name] = download.fetch(original, self._addresses, folder)
             except DatasetError as error:
                 rest = needed[len(self._files) :]
                 raise DatasetError(
-                    f"{error}. Try again, or get {listing(original.path for original in rest)} from "
+                    f"{error}. Try again, or get {listing((o.path for o in rest), 24)} from "
                     f"{self._where(rest)}, put them in {folder} or give a folder with all files as the source"
                 ) from error
 

@@ -1,6 +1,6 @@
 """What is known of a dataset before any of its files is opened."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -60,9 +60,3 @@ def unrepresented(entries: Sequence[Entry], present: Collection[str]) -> list[En
     """The entries whose class, bearing and condition have no file at all among those present."""
     covered = {(entry.label, entry.bearing, entry.condition) for entry in entries if entry.file in present}
     return [entry for entry in entries if (entry.label, entry.bearing, entry.condition) not in covered]
-
-
-def listing(names: Iterable[str], limit: int = 24) -> str:
-    """Names for a one-line message."""
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:limit]) + (f" and {len(distinct) - limit} more" if distinct[limit:] else "")

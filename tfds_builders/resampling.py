@@ -6,11 +6,14 @@ import numpy as np
 
 
 @lru_cache(maxsize=4)
-def _low_pass(factor: int) -> np.ndarray:
+def _low_pass(up: int, down: int) -> np.ndarray:
     from scipy import signal  # a second to import, and seldom needed
 
-    taps, beta = signal.kaiserord(81, 0.1 / factor)
-    return signal.firwin(taps | 1, 0.95 / factor, window=("kaiser", beta))
+    count, beta = signal.kaiserord(81, 0.1 / max(up, down))
+    taps = signal.firwin(count | 1, 0.95 / max(up, down), window=("kaiser", beta))
+    # Every phase gets the same gain, or an offset would become a tone.
+    phases = np.arange(len(taps)) % up
+    return taps if up == 1 else taps / (up * np.bincount(phases, taps)[phases])
 
 
 def resample(samples: np.ndarray, up: int, down: int, *, sharp: bool = True) -> np.ndarray:
@@ -21,6 +24,5 @@ def resample(samples: np.ndarray, up: int, down: int, *, sharp: bool = True) -> 
     """
     from scipy.signal import resample_poly
 
-    options = {"window": _low_pass(max(up, down))} if sharp and up != down else {}
-    # The mean is set aside, or the filter's phases would turn an offset into a tone.
+    options = {"window": _low_pass(up, down)} if sharp and up != down else {}
     return resample_poly(samples.astype(float), up, down, padtype="mean", **options)

@@ -6,11 +6,12 @@ import re
 import signal
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
 
 from jaxbearing.data.collection import UnlabelledFolderError
-from jaxbearing.errors import ArgumentError, JaxbearingError
+from jaxbearing.errors import ArgumentError, DataError, JaxbearingError
 
 
 def printable(text: str) -> str:
@@ -27,6 +28,21 @@ def print_error(error: Exception) -> None:
     message = f"{error.filename}: {error.strerror}" if names_file else str(error)  # type: ignore[attr-defined]
     lines = message.split("\n") if isinstance(error, UnlabelledFolderError) else [message]
     print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
+
+
+def for_each_file(files: Sequence[Path], job: Callable[[Path], None]) -> None:
+    """One bad file does not stop the others, but the exit status tells of it."""
+    if not files:
+        raise ArgumentError("no file given; name one or more, or see --help")
+    failed = False
+    for path in files:
+        try:
+            job(path)
+        except DataError as error:
+            print_error(error)
+            failed = True
+    if failed:
+        raise SystemExit(1)
 
 
 def _flush() -> None:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import tyro
 
+from jaxbearing.cli.predict import open_model
+
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
     """Write a model's features and network as one jax.export file, and print what it reads and returns."""
 
     model: tyro.conf.Positional[Path]
-    """The folder that `jaxbearing train` wrote."""
+    """The --out folder of `jaxbearing train`, or the model/ in it."""
     file: tyro.conf.Positional[Path]
     """A new file."""
 
     def run(self) -> None:
-        from jaxbearing.loading import load_model
-
-        print(json.dumps(load_model(self.model).export(self.file)))
+        print(json.dumps(open_model(self.model).export(self.file)))

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import tyro
 
-from jaxbearing.cli.errors import print_error, printable
+from jaxbearing.cli.errors import for_each_file, printable
 from jaxbearing.data.readers import pick_channels, read
 from jaxbearing.data.recording import Recording
-from jaxbearing.errors import DataError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,19 +27,11 @@ class Info:
     """Show only this channel. Repeat it for several."""
 
     def run(self) -> None:
-        if not self.files:
-            raise DataError("no file given; run `jaxbearing info FILE`")
-        failed = False
-        for path in self.files:
-            try:
-                summary = summarise(pick_channels(read(path, sample_rate=self.sample_rate), self.channel))
-            except DataError as error:
-                print_error(error)
-                failed = True
-            else:
-                print(json.dumps(summary) if self.json else describe(summary))
-        if failed:
-            raise SystemExit(1)
+        for_each_file(self.files, self._show)
+
+    def _show(self, path: Path) -> None:
+        summary = summarise(pick_channels(read(path, sample_rate=self.sample_rate), self.channel))
+        print(json.dumps(summary) if self.json else describe(summary))
 
 
 def summarise(recording: Recording) -> dict[str, Any]:

@@ -1,24 +1,110 @@
-"""`jaxbearing predict`: a trained model's label for raw files."""
+"""`jaxbearing predict`: a trained model's label for raw files, as a whole and over time."""
 
-from dataclasses import dataclass
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import tyro
 
+from jaxbearing.cli.errors import for_each_file, printable
 from jaxbearing.cli.physics import PhysicsOptions
-from jaxbearing.data.readers import read
+from jaxbearing.cli.train import require_physics
+from jaxbearing.data.readers import pick_channels, read
+from jaxbearing.data.recording import Recording
+from jaxbearing.errors import DataError
+
+if TYPE_CHECKING:
+    from jaxbearing.training.model import Model
+    from jaxbearing.training.prediction import Answer, Prediction
+
+SHOWN_PERIODS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class Predict(PhysicsOptions):
-    """Label files with a trained model."""
+    """Label files with a trained model, as a whole and over time."""
 
     model: tyro.conf.Positional[Path]
+    """The --out folder of `jaxbearing train`, or the model/ in it."""
     files: tyro.conf.Positional[tuple[Path, ...]]
+    """CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS."""
+    json: bool = False
+    """Print one JSON object per file."""
+    sample_rate: float | None = None
+    """In Hz, for files that do not give it."""
+    channel: tyro.conf.UseAppendAction[list[str]]
+    """Where the names differ: the file's channels that stand for the model's, in its order."""
 
     def run(self) -> None:
-        from jaxbearing.loading import load_model
+        model = open_model(self.model)
+        if model.simulated:
+            print("note: this model was trained on simulated data", file=sys.stderr)
+        if not model.familiarity:
+            print(
+                "note: this model is from an earlier release and cannot flag an unfamiliar signal, so any "
+                "signal gets one of its classes; train it again",
+                file=sys.stderr,
+            )
 
-        model = load_model(self.model)
-        for path in self.files:
-            print(model.predict(self.applied_to(read(path))).label)
+        def label(path: Path) -> None:
+            recording = self.applied_to(read(path, sample_rate=self.sample_rate, stream=True))
+            require_physics(model.method, recording)
+            if self.channel:
+                recording = _standing_for(model.channels, pick_channels(recording, self.channel))
+            prediction = model.predict(recording, refuse_silence=False)
+            line = json.dumps(_summary(path, model, prediction)) if self.json else _describe(path, prediction)
+            print(line, flush=True)
+
+        for_each_file(self.files, label)
+
+
+def open_model(folder: Path) -> "Model":
+    from jaxbearing.cli.process import set_up
+    from jaxbearing.loading import load_model
+
+    set_up()
+    return load_model(folder / "model" if (folder / "model" / "model.json").exists() else folder)
+
+
+def _standing_for(wanted: Sequence[str], recording: Recording) -> Recording:
+    """The channels that the user picked, under the model's names."""
+    picked = list(recording.channels)
+    if set(wanted) <= set(picked):
+        return recording
+    crossed = any(name in wanted and name != own for name, own in zip(picked, wanted, strict=False))
+    if len(picked) != len(wanted) or crossed:
+        raise DataError(
+            f"{recording.name}: the model reads {list(wanted)}, and --channel gives {picked}; "
+            "name one channel for each, in that order"
+        )
+    return replace(recording, channels=dict(zip(wanted, recording.channels.values(), strict=True)))
+
+
+def _summary(path: Path, model: "Model", prediction: "Prediction") -> dict[str, Any]:
+    return {
+        "file": str(path),
+        "label": prediction.label,
+        "probabilities": prediction.probabilities,
+        "unfamiliar": prediction.unfamiliar,
+        "unfamiliar_share": float(1 - prediction.window_familiar.mean()) if model.familiarity else None,
+        "timeline": [asdict(period) for period in prediction.timeline],
+    }
+
+
+def _verdict(answer: "Answer") -> str:
+    if answer.unfamiliar:
+        return f"{answer.label}, since {answer.unfamiliar}"
+    ranked = sorted(answer.probabilities.items(), key=lambda item: -item[1])
+    return printable(f"{answer.label} ({', '.join(f'{name} {share:.0%}' for name, share in ranked[:3])})")
+
+
+def _describe(path: Path, prediction: "Prediction") -> str:
+    periods = prediction.timeline if len(prediction.timeline) > 1 else []
+    lines = [f"{printable(str(path))}: {_verdict(prediction)}"]
+    lines += [f"  {p.start:7.1f} to {p.end:7.1f} s  {_verdict(p)}" for p in periods[:SHOWN_PERIODS]]
+    if periods[SHOWN_PERIODS:]:
+        lines.append(f"  and {len(periods) - SHOWN_PERIODS} more periods, which --json lists")
+    return "\n".join(lines)

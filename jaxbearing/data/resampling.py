@@ -9,7 +9,7 @@ from tfds_builders import resampling
 
 def up_and_down(ratio: float) -> tuple[int, int]:
     """Resampling by this ratio makes `up` samples of every `down`."""
-    return Fraction(ratio).limit_denominator(10_000).as_integer_ratio()
+    return Fraction(ratio).limit_denominator(max(10_000, round(1 / ratio))).as_integer_ratio()
 
 
 def resample(signal: np.ndarray, ratio: float, *, sharp: bool = True) -> np.ndarray:

@@ -1,37 +1,33 @@
 """A trained method, and what it says about a recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from os import PathLike
+from typing import Any, Self
 
 import jax
 import numpy as np
 from flax import nnx
 
 from jaxbearing.data.recording import Recording
-from jaxbearing.data.windows import Windows, conform
+from jaxbearing.data.stretches import is_silent, stretches
+from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.method import Features, Method
 from jaxbearing.models.output import Output
-from jaxbearing.training import storage
-from jaxbearing.training.features import HostFeatures, batches, call_padded, extract
+from jaxbearing.training import export, storage
+from jaxbearing.training.familiarity import Familiarity
+from jaxbearing.training.features import (
+    HostFeatures,
+    batches,
+    call_padded,
+    context_of,
+    extract,
+    scaled_samples,
+)
+from jaxbearing.training.prediction import Prediction, conclude
 from jaxbearing.training.targets import TARGETS
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """The mean over a recording's windows, and each window's own answer.
-
-    Attributes:
-        label: The likeliest class; for a `faults` target, those found joined by `+`, or `healthy`.
-        times: Where each window starts, in seconds.
-        window_probabilities: [window, class], in the order of `probabilities`.
-    """
-
-    label: str
-    probabilities: dict[str, float]
-    times: np.ndarray
-    window_probabilities: np.ndarray
 
 
 @partial(jax.jit, static_argnums=0)
@@ -52,24 +48,49 @@ class Model(storage.TrainedOn):
     method: Method
     network: nnx.Module
 
-    def predict(self, recording: Recording) -> Prediction:
-        """Channels are matched by name, and another sample rate is resampled to the model's."""
-        method, target = self.method, TARGETS[self.method.target]
-        recording = conform(recording, self.channels, self.sample_rate, method.window)
-        if all(samples.min() == samples.max() for samples in recording.channels.values()):
+    def predict(self, recording: Recording, *, refuse_silence: bool = True) -> Prediction:
+        """Channels are matched by name, and another sample rate is resampled to the model's.
+
+        Args:
+            refuse_silence: If not, a recording whose samples are all the same is `unfamiliar`.
+        """
+        method, rate = self.method, self.sample_rate
+        parts = stretches(recording, self.channels, rate, method.window, method.hop, sharp=self.sharp_filter)
+        first = next(parts)  # a recording that does not fit is refused for that, silent or not
+        if (refuse_silence or not self.familiarity) and is_silent(recording, self.channels):
             raise DataError(f"{recording.name} is silent (every sample is the same): check the sensor")
-        windows = Windows.cut([recording], method.window, method.hop)
-        each = target.probabilities(self.score(windows).logits)
-        mean = each.mean(axis=0, dtype=np.float64)
-        found = [
-            name
-            for name, yes in zip(self.classes, target.decide(mean[None], even=0.5)[0], strict=True)
-            if yes
+        answers = [
+            self._answer(windows[rows], alone=len(first) == 1)
+            for windows in chain([first], parts)
+            for rows in batches(len(windows))
         ]
-        probabilities = dict(zip(self.classes, mean.tolist(), strict=True))
-        return Prediction(
-            "+".join(found) or "healthy", probabilities, windows.starts / self.sample_rate, each
+        logits, doubts = map(np.concatenate, zip(*answers, strict=True))
+        target, times = TARGETS[method.target], np.arange(len(doubts)) * method.hop / rate
+        return conclude(
+            target, self.classes, target.probabilities(logits), doubts, times, method.window / rate
         )
+
+    def _answer(self, windows: Windows, *, alone: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The logits, which are zero for an unfamiliar window, and each window's index into `DOUBTS`."""
+        context_of(self.method, windows)  # a missing speed is refused even where no window is familiar
+        doubts = np.zeros(len(windows), int)
+        if self.familiarity:
+            samples = scaled_samples(windows, self.scaling.channel_rms)
+            doubts = self.familiarity.doubts(samples, transfers=self.method.needs_physics)
+        logits = np.zeros((len(windows), len(self.classes)), np.float32)
+        if len(rows := np.flatnonzero(doubts == 0)):
+            # A batch of one has a program of its own, which is not worth compiling for a left-over window.
+            rows = rows if alone or len(rows) > 1 else rows.repeat(2)
+            logits[rows] = self.score(windows[rows]).logits
+        return logits, doubts
+
+    def acquainted_with(self, windows: Windows) -> Self:
+        """The model, able to tell a signal that is unlike these, its training windows."""
+        return replace(self, familiarity=Familiarity.of(windows, self.scaling.channel_rms))
+
+    def export(self, file: str | PathLike) -> dict[str, Any]:
+        """Write a new `jax.export` file, and return what it says of itself: classes, channels and so on."""
+        return export.export(file, self.method, self, self.network)
 
     def save(self, folder: str | PathLike) -> None:
         """Write to a new or empty folder, all or nothing."""

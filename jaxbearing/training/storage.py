@@ -1,7 +1,11 @@
 """A model on disk: `model.json` with a format version, and Orbax arrays under `weights/`. No pickle."""
 
 import hashlib
+import itertools
+import json
 import logging
+import math
+import stat
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -12,13 +16,18 @@ from typing import Any
 import jax
 import msgspec
 import numpy as np
+import tensorstore
 from flax import nnx
 
 from jaxbearing.errors import DataError
 from jaxbearing.method import Method
+from jaxbearing.training.familiarity import Familiarity
 from jaxbearing.training.features import Scaling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_DESCRIPTION_BYTES = 2**24
+MAX_WEIGHT_BYTES = 2**31
+MAX_SETTING = 2**24  # of a built-in method's whole numbers
 STORED = nnx.Not(nnx.RngState)
 
 
@@ -29,7 +38,13 @@ class _Version:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainedOn:
-    """What a model knows of its training data. `shapes` are its features'."""
+    """What a model knows of its training data.
+
+    Attributes:
+        shapes: Its features'.
+        familiarity: None in a model from format 1, which cannot flag an unfamiliar signal.
+        sharp_filter: Whether to resample with the datasets' filter. A model from format 1 keeps SciPy's.
+    """
 
     classes: tuple[str, ...]
     channels: tuple[str, ...]
@@ -37,6 +52,8 @@ class TrainedOn:
     scaling: Scaling
     shapes: dict[str, tuple[int, ...]]
     simulated: bool
+    familiarity: Familiarity | None = None
+    sharp_filter: bool = True
 
     def trained_on(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(TrainedOn)}
@@ -48,6 +65,29 @@ class Description(TrainedOn, _Version):
     built_in: bool
     settings: dict[str, Any]
     weights_sha256: str
+    sharp_filter: bool = False
+
+    def __post_init__(self) -> None:
+        scaling = self.scaling
+        for name, shape in self.shapes.items():
+            columns = {len(values.get(name, ())) for values in (scaling.means, scaling.deviations)}
+            if columns != {shape[-1] if shape else 1} or min(scaling.deviations[name], default=0) <= 0:
+                raise ValueError(f"its scaling does not fit the feature {name!r}")
+        if len(scaling.channel_rms) != len(self.channels) or min(scaling.channel_rms, default=0) <= 0:
+            raise ValueError("its scaling does not fit its channels")
+        if self.sample_rate <= 0 or not 0 < len(set(self.classes)) == len(self.classes):
+            raise ValueError("it needs a sample rate and distinct classes")
+        if self.built_in and max(_whole_numbers([self.settings, self.shapes]), default=0) > MAX_SETTING:
+            raise ValueError(f"a size in it is over the limit of {MAX_SETTING}")
+
+
+def _whole_numbers(tree: Any) -> list[int]:
+    return [abs(leaf) for leaf in jax.tree.leaves(tree) if isinstance(leaf, int)]
+
+
+def _seal(entries: Mapping[str, Any]) -> str:
+    """A checksum of the description's values, so that a changed digit cannot pass for another model."""
+    return hashlib.sha256(json.dumps({**entries, "sha256": None}, sort_keys=True).encode()).hexdigest()
 
 
 def claim_empty_folder(folder: str | PathLike) -> Path:
@@ -69,15 +109,18 @@ def _named(network: nnx.Module) -> dict[str, nnx.Variable]:
     return {".".join(map(str, path)): v for path, v in nnx.to_flat_state(nnx.state(network, STORED))}
 
 
-def _digest(arrays: Mapping[str, np.ndarray]) -> str:
+def digest(arrays: Mapping[str, np.ndarray]) -> str:
     return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
 
 
-def _checkpointer() -> Any:
+def checkpointer() -> Any:
+    """For this process alone, so that one of several can save without the others."""
     import orbax.checkpoint as ocp  # two seconds to import
 
     logging.getLogger("absl").setLevel(logging.ERROR)
-    return ocp.Checkpointer(ocp.StandardCheckpointHandler())
+    alone = ocp.options.MultiprocessingOptions(jax.process_index(), active_processes={jax.process_index()})
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.Module) -> None:
@@ -88,14 +131,15 @@ def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.M
         method=type(method).__name__,
         built_in=type(method).__module__.startswith("jaxbearing."),
         settings=msgspec.to_builtins(method),
-        weights_sha256=_digest(arrays),
+        weights_sha256=digest(arrays),
         **data.trained_on(),
     )
-    text = msgspec.json.format(msgspec.json.encode(description))
+    entries = msgspec.json.decode(msgspec.json.encode(description))
+    text = msgspec.json.format(msgspec.json.encode({**entries, "sha256": _seal(entries)}))
     path = claim_empty_folder(folder)
     with tempfile.TemporaryDirectory(dir=path, prefix=".saving-") as staging:
-        with _checkpointer() as checkpointer:
-            checkpointer.save(Path(staging, "weights"), arrays)
+        with checkpointer() as writer:
+            writer.save(Path(staging, "weights"), arrays)
         # Orbax needs only that this marker exists, and fills it with the user's absolute path.
         Path(staging, "weights", "commit_success.txt").write_bytes(b"")
         Path(staging, "model.json").write_bytes(text)
@@ -106,34 +150,90 @@ def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.M
 def read_description(folder: str | PathLike) -> Description:
     path = Path(folder, "model.json")
     try:
-        text = path.read_bytes()
-        if (version := msgspec.json.decode(text, type=_Version).format_version) > FORMAT_VERSION:
-            raise DataError(
-                f"{path} has format {version}, newer than this release's {FORMAT_VERSION}: upgrade"
-            )
-        return msgspec.json.decode(text, type=Description)
+        if not stat.S_ISREG(path.stat().st_mode) or path.stat().st_size > MAX_DESCRIPTION_BYTES:
+            raise ValueError(f"it is not a file of at most {MAX_DESCRIPTION_BYTES >> 20} MiB")
+        entries = msgspec.json.decode(path.read_bytes())
+        if (version := msgspec.convert(entries, _Version).format_version) <= FORMAT_VERSION:
+            if version != 1 and entries.get("sha256") != _seal(entries):
+                raise ValueError("its checksum does not match")
+            return msgspec.convert(entries, Description)
     except OSError as error:
         raise DataError(f"{path} cannot be read ({error.strerror}): name a saved model's folder") from error
-    except msgspec.MsgspecError as error:
+    except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is damaged ({error}): restore it from a copy or train again") from error
+    raise DataError(f"{path} has format {version}, newer than this release's {FORMAT_VERSION}: upgrade")
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """With TensorStore, on which Orbax stands: its reads are quick to start, and fail without log lines."""
+    base = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{path}/"}}
+    store = tensorstore.KvStore.open(base).result()
+    keys = [key.decode() for key in store.list().result()]
+    names = [key.removesuffix("/.zarray") for key in keys if key.endswith("/.zarray")]
+    arrays = {
+        name: tensorstore.open({"driver": "zarr"}, kvstore=store / f"{name}/").result() for name in names
+    }
+    sizes = (
+        max(math.prod(array.shape), math.prod(array.chunk_layout.read_chunk.shape or ()))
+        * array.dtype.numpy_dtype.itemsize
+        for array in arrays.values()
+    )
+    if sum(sizes) > MAX_WEIGHT_BYTES:
+        raise DataError(f"{path} holds over {MAX_WEIGHT_BYTES >> 30} GiB of weights, the limit for a model")
+    return {name: array.read().result() for name, array in arrays.items()}
+
+
+def _rationed_rngs(draws: int, refusal: Exception) -> nnx.Rngs:
+    """Streams that stop a network from growing without end, as a forged depth would have it."""
+    drawn = itertools.count()
+
+    class Rationed(nnx.Rngs):
+        @property
+        def params(self) -> nnx.RngStream:
+            if next(drawn) > draws:
+                raise refusal
+            return self.default
+
+    return Rationed(0)
+
+
+def restore_network(folder: str | PathLike, description: Description, method: Method) -> nnx.Module:
+    """The method's network with the stored weights, ready to predict."""
+    path = Path(folder, "weights").resolve()
+    try:
+        arrays = read_arrays(path)
+        if digest(arrays) != description.weights_sha256:
+            raise ValueError("the checksum does not match")
+    except DataError:
+        raise
+    except ValueError as error:
+        raise DataError(f"{path} is missing or damaged: restore it from a copy or train again") from error
+    misfit = DataError(f"{path} does not fit the network that {description.method} builds now")
+
+    def build() -> nnx.Module:
+        rngs = _rationed_rngs(4 * len(arrays), misfit)
+        return method.network(description.shapes, len(description.classes), rngs)
+
+    # Abstract, so that no initial weights are drawn. Random streams are not stored, and start afresh.
+    try:
+        network = nnx.eval_shape(build)
+    except (ArithmeticError, LookupError, MemoryError, TypeError, ValueError) as error:
+        raise misfit from error
+    variables, familiarity = _named(network), description.familiarity
+    shapes = {name: variable.get_value().shape for name, variable in variables.items()}
+    if shapes != {name: array.shape for name, array in arrays.items()}:
+        raise misfit
+    if familiarity and not familiarity.fits(len(description.channels), method.window):
+        raise DataError(f"{folder} is damaged (its familiarity): restore it from a copy or train again")
+    if jax.tree.leaves(nnx.state(network, nnx.RngState)):
+        nnx.update(network, jax.jit(lambda: nnx.state(build(), nnx.RngState))())
+    for name, variable in variables.items():
+        variable.set_value(jax.device_put(arrays[name]))
+    network.eval()
+    return network
 
 
 def restore_weights(folder: str | PathLike, description: Description, network: nnx.Module) -> None:
-    """Fill a network, which may be abstract, with the stored arrays."""
-    path = Path(folder, "weights").resolve()
-    damaged = DataError(f"{path} is missing or damaged: restore it from a copy or train again")
-    try:
-        with _checkpointer() as checkpointer:
-            arrays = checkpointer.restore(path)
-        intact = _digest(arrays) == description.weights_sha256
-    except Exception as error:  # Orbax and TensorStore report damage with many types
-        raise damaged from error
-    if not intact:
-        raise damaged
-    variables = _named(network)
-    if {name: v.get_value().shape for name, v in variables.items()} != {
-        n: a.shape for n, a in arrays.items()
-    }:
-        raise DataError(f"{path} does not fit the network that {description.method} builds now")
-    for name, variable in variables.items():
+    arrays = read_arrays(Path(folder, "weights").resolve())
+    for name, variable in _named(network).items():
         variable.set_value(jax.device_put(arrays[name]))

@@ -5,13 +5,17 @@ import importlib
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from jaxbearing.data.readers import timing, vocabulary
 from jaxbearing.data.readers.contents import Contents, NoSignalError, Rate, check_size, listing
+from jaxbearing.data.readers.stored import EXCERPT, StoredChannel
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import ArgumentError, DataError
 from tfds_builders.errors import DatasetError
@@ -33,12 +37,15 @@ SUFFIXES = {
 }
 
 
-def read(path: str | os.PathLike[str], *, sample_rate: float | None = None) -> Recording:
+def read(
+    path: str | os.PathLike[str], *, sample_rate: float | None = None, stream: bool = False
+) -> Recording:
     """Read the signals in a file, without its time and index columns.
 
     Args:
         path: CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS. The content tells which.
         sample_rate: In Hz. If the file has a rate too, they must agree within 0.1%.
+        stream: Leave the samples of a long WAV, FLAC or NPY file on disk. Slicing a channel reads them.
 
     Returns:
         A recording whose sample rate is None if nothing gives it. Its channels are float32 where that
@@ -50,21 +57,59 @@ def read(path: str | os.PathLike[str], *, sample_rate: float | None = None) -> R
     if sample_rate is not None and not 0 < sample_rate < math.inf:
         raise ArgumentError(f"the sample rate must be a positive number of Hz, got {sample_rate}")
     path = Path(path).expanduser()
+    given = [] if sample_rate is None else [Rate("the rate given", float(sample_rate))]
+    with _reading(path):
+        reader = _reader_of(path)
+        length = reader.length(path) if stream and hasattr(reader, "length") else None
+    if length is None:
+        return _read(reader, path, given)
+    head = _read(reader, path, given, range(min(length, EXCERPT)))
+    if length <= EXCERPT:
+        return head
+
+    @lru_cache(maxsize=1)
+    def excerpt(rows: range) -> Mapping[str, np.ndarray]:
+        known = [Rate("its first samples", head.sample_rate)] if head.sample_rate else []
+        channels = _read(reader, path, known, rows).channels
+        if any(len(channels.get(name, ())) != len(rows) for name in head.channels):
+            raise DataError(
+                f"{path}: is cut short or changes after sample {rows.start}; save or copy it again"
+            )
+        return channels
+
+    return dataclasses.replace(
+        head, channels={name: StoredChannel(name, length, excerpt) for name in head.channels}
+    )
+
+
+def _read(reader: ModuleType, path: Path, given: list[Rate], *rows: range) -> Recording:
+    with _reading(path):
+        contents = reader.read(path, *rows)
+        contents.skipped = rows[0].start if rows else 0
+        channels, rates = _separate(contents)
+        return Recording(channels, timing.settle(given + rates), rpm=contents.rpm, source=str(path))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong becomes a `DataError` that names the file."""
     try:
         with np.errstate(all="ignore"):
-            contents = _read_contents(path)
-            given = [] if sample_rate is None else [Rate("the rate given", float(sample_rate))]
-            channels, rates = _separate(contents)
-            return Recording(channels, timing.settle(given + rates), rpm=contents.rpm, source=str(path))
+            yield
     except DatasetError as error:
         raise DataError(str(error)) from None
     except DataError as error:
         raise type(error)(f"{path}: {error}") from error.__cause__
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror or error}") from None
+    except MemoryError:
+        raise DataError(f"{path}: does not fit in memory; split it into shorter recordings") from None
+    except Exception as error:  # each library fails on a damaged file in many ways
+        if isinstance(error, OSError) and error.filename:
+            raise DataError(f"{path}: {error.strerror}") from None
+        cause = " ".join(str(getattr(error, "error_string", error)).split())[:120] or type(error).__name__
+        raise DataError(f"{path}: is damaged or cut short ({cause}); save or copy it again") from error
 
 
-def _read_contents(path: Path) -> Contents:
+def _reader_of(path: Path) -> ModuleType:
     if not path.is_file():
         path.stat()
         raise DataError("is a folder or a stream; give the path of a file")
@@ -77,14 +122,7 @@ def _read_contents(path: Path) -> Contents:
     module = next(known, None) or SUFFIXES.get(path.suffix.lower(), "text")
     if module == "matlab" and not start.startswith(b"MATLAB") and b"\0" not in start:
         module = "text"  # as `save -ascii` writes it
-    reader = importlib.import_module(f"{__name__}.{module}")
-    try:
-        return reader.read(path)
-    except (DataError, DatasetError):
-        raise
-    except Exception as error:  # each library fails on a damaged file in many ways
-        cause = " ".join(str(getattr(error, "error_string", error)).split())[:120] or type(error).__name__
-        raise DataError(f"is damaged or cut short ({cause}); save or copy it again") from error
+    return importlib.import_module(f"{__name__}.{module}")
 
 
 def _separate(contents: Contents) -> tuple[dict[str, np.ndarray], list[Rate]]:

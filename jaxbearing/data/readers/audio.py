@@ -8,13 +8,24 @@ import soundfile
 from jaxbearing.data.readers.contents import Contents, Rate, check_size, check_width, notify
 
 
-def read(path: Path) -> Contents:
+def _precision(file: soundfile.SoundFile) -> int:
+    return 8 if file.subtype in ("PCM_32", "DOUBLE") else 4
+
+
+def length(path: Path) -> int:
     with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
         check_width(file.channels)
-        precision = 8 if file.subtype in ("PCM_32", "DOUBLE") else 4
-        check_size(file.frames * file.channels * precision)
-        samples = file.read(file.frames, f"float{8 * precision}", always_2d=True)
+        check_size(file.frames * file.channels * _precision(file))
         if re.search(r"data : \d+ \(should be", file.extra_info):
-            notify(path, f"is not as long as its header says; read the {len(samples)} samples that are there")
+            notify(path, f"is not as long as its header says; read the {file.frames} samples that are there")
+        return file.frames
+
+
+def read(path: Path, rows: range | None = None) -> Contents:
+    rows = range(length(path)) if rows is None else rows
+    with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+        if rows.start:
+            file.seek(rows.start)
+        samples = file.read(len(rows), f"float{8 * _precision(file)}", always_2d=True)
     columns = {str(number): channel for number, channel in enumerate(samples.T, 1)}
     return Contents(columns, [Rate("its header", float(file.samplerate))], only_signals=True)

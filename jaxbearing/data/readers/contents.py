@@ -1,8 +1,7 @@
 """What each format's reader hands over, and the limits that all of them keep."""
 
 import codecs
-import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -10,6 +9,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from jaxbearing.errors import DataError
+from tfds_builders.messages import listing as listing
+from tfds_builders.messages import notify as notify
 from tfds_builders.native import Signals
 
 MAX_BYTES = 4 * 2**30  # of a file, and of its contents once decompressed
@@ -35,6 +36,7 @@ class Contents:
 
     Attributes:
         units: Of the columns whose unit is given apart from their name.
+        skipped: The samples before these, in an excerpt of a file.
         lines: In a text file, the line that each sample came from.
         clocks: The columns that held dates or times of day, and now hold seconds.
         only_signals: The format has no time columns.
@@ -44,6 +46,7 @@ class Contents:
     rates: list[Rate] = field(default_factory=list)
     rpm: float | None = None
     units: dict[str, str] = field(default_factory=dict)
+    skipped: int = 0
     lines: np.ndarray | None = None
     clocks: list[str] = field(default_factory=list)
     only_signals: bool = False
@@ -56,7 +59,7 @@ class Contents:
 
     def row(self, index: int) -> str:
         """What a message calls the place of a sample."""
-        return f"sample {index + 1}" if self.lines is None else f"row {self.lines[index]}"
+        return f"sample {self.skipped + index + 1}" if self.lines is None else f"row {self.lines[index]}"
 
 
 def open_text(path: Path, errors: str) -> IO[str]:
@@ -90,13 +93,3 @@ def distinct(names: Iterable[str]) -> list[str]:
             name = f"{name}.{position}"
         result.append(name)
     return result
-
-
-def listing(names: Sequence[object], limit: int = 6) -> str:
-    rest = f" and {len(names) - limit} more" if names[limit:] else ""
-    return ", ".join(repr(str(name)[:200]) for name in names[:limit]) + rest
-
-
-def notify(path: Path, message: str) -> None:
-    """Say what was left out. Unless the program has set logging up, this goes to standard error."""
-    logging.getLogger("jaxbearing").warning("%r: %s", str(path), message)

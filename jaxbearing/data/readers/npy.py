@@ -6,26 +6,47 @@ from typing import IO
 
 import numpy as np
 
-from jaxbearing.data.readers.contents import Contents, check_size, notify
+from jaxbearing.data.readers.contents import MAX_CHANNELS, Contents, check_size, notify
 from jaxbearing.data.readers.variables import from_variables
 from jaxbearing.errors import DataError
 
 PICKLED = "pickled Python objects, which could run code; save plain arrays with numpy.savez"
 
 
-def _load(file: IO[bytes]) -> np.ndarray | None:
-    """The array, or None if it is pickled."""
+def _is_pickled(file: IO[bytes]) -> bool:
     version = np.lib.format.read_magic(file)
     header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
     shape, _, dtype = header(file)
     check_size(np.prod(shape, dtype=float) * dtype.itemsize)
     file.seek(0)
-    return None if dtype.hasobject else np.lib.format.read_array(file, allow_pickle=False)
+    return dtype.hasobject
 
 
-def read(path: Path) -> Contents:
+def _load(file: IO[bytes]) -> np.ndarray | None:
+    return None if _is_pickled(file) else np.lib.format.read_array(file, allow_pickle=False)
+
+
+def length(path: Path) -> int | None:
+    """None for a file that can only be read whole."""
     with path.open("rb") as file:
-        if not file.peek(2).startswith(b"PK"):
+        if file.peek(2).startswith(b"PK") or _is_pickled(file):
+            return None
+    shape = np.load(path, mmap_mode="r").shape
+    return max(shape) if max(shape, default=0) > MAX_CHANNELS else None
+
+
+def _excerpt(path: Path, rows: range) -> np.ndarray:
+    """A copy, since the pages of a map that stayed open would add up in memory."""
+    whole = np.load(path, mmap_mode="r")
+    return np.array(np.moveaxis(whole, int(np.argmax(whole.shape)), 0)[rows.start : rows.stop])
+
+
+def read(path: Path, rows: range | None = None) -> Contents:
+    arrays: dict[str, np.ndarray | None]
+    with path.open("rb") as file:
+        if rows is not None:
+            arrays = {"1": _excerpt(path, rows)}
+        elif not file.peek(2).startswith(b"PK"):
             arrays = {"1": _load(file)}
         else:
             archive = zipfile.ZipFile(file)

@@ -1,0 +1,83 @@
+"""A model as one `jax.export` artefact: from raw windows to probabilities, on JAX alone."""
+
+import json
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+
+from jaxbearing.bearings import FAULT_TYPES
+from jaxbearing.errors import DataError
+from jaxbearing.method import Context, Method
+from jaxbearing.training.storage import TrainedOn
+
+PLATFORMS = ("cpu", "cuda")
+
+
+def _describe(method: Method, data: TrainedOn) -> dict[str, Any]:
+    arguments = {"windows": ["batch", len(data.channels), method.window]}
+    if method.needs_physics:
+        arguments |= {"rpm": ["batch"], "orders": ["batch", len(FAULT_TYPES)]}
+    return {
+        "method": method.name,
+        "target": method.target,
+        "classes": list(data.classes),
+        "channels": list(data.channels),
+        "sample_rate": data.sample_rate,
+        "window": method.window,
+        "hop": method.hop,
+        "arguments": arguments,
+        "flags_unfamiliar": data.familiarity is not None,
+        "simulated": data.simulated,
+    }
+
+
+def _export(method: Method, data: TrainedOn, network: nnx.Module, arguments: dict) -> jax.export.Exported:
+    scaling, split = data.scaling, nnx.split(network)
+    activation = jax.nn.softmax if method.target == "class" else jax.nn.sigmoid
+
+    def probabilities(windows: Array, *physics: Array) -> Array:
+        windows -= windows[..., :1]  # exact, where the mean of a large offset would be rounded
+        samples = (windows - windows.mean(axis=-1, keepdims=True)) / np.array(scaling.channel_rms)[:, None]
+        batch = windows.shape[0]
+        physics = physics or (jnp.full(batch, jnp.nan), jnp.full((batch, len(FAULT_TYPES)), jnp.nan))
+        features = method.features(samples, Context(jnp.full(batch, data.sample_rate), *physics))
+        features = {
+            name: (values - np.array(scaling.means[name])) / np.array(scaling.deviations[name])
+            for name, values in features.items()
+        }
+        logits = nnx.merge(*split, copy=True)(features).logits
+        if data.familiarity:
+            doubts = data.familiarity.doubts(samples, transfers=method.needs_physics)
+            logits = jnp.where(doubts[:, None] == 0, logits, 0)
+        return activation(logits)
+
+    (batch,) = jax.export.symbolic_shape("batch")
+    shapes = [jax.ShapeDtypeStruct((batch, *shape[1:]), jnp.float32) for shape in arguments.values()]
+    with jax.numpy_rank_promotion("allow"), jax.enable_x64(False):
+        return jax.export.export(jax.jit(probabilities), platforms=PLATFORMS)(*shapes)
+
+
+def export(file: str | PathLike, method: Method, data: TrainedOn, network: nnx.Module) -> dict[str, Any]:
+    path, description = Path(file), _describe(method, data)
+    try:
+        with path.open("xb") as stream:
+            try:
+                exported = _export(method, data, network, description["arguments"])
+                # The name is the format's one free text, and so the description travels inside the file.
+                stream.write(replace(exported, fun_name=json.dumps(description)).serialize())
+                stream.flush()
+            except BaseException:
+                path.unlink()
+                raise
+    except FileExistsError:
+        raise DataError(f"{path} already exists, and is never overwritten: name a new file") from None
+    except OSError as error:
+        raise DataError(f"{path} cannot be written ({error.strerror}): name another file") from error
+    return description

@@ -1,0 +1,83 @@
+"""What a model says about a recording: one label, and the labels over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from jaxbearing.training.familiarity import DOUBTS
+from jaxbearing.training.targets import Target
+
+UNFAMILIAR = "unfamiliar"
+STEP_SECONDS = 0.5  # of the timeline; a single window's label would flicker
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The mean over some windows.
+
+    Attributes:
+        label: The likeliest class; for a `faults` target, those found joined by `+`, or `healthy`.
+        unfamiliar: Why most of the windows are unlike anything in training, or None. With a reason, the
+            label is `unfamiliar` and the probabilities are even.
+    """
+
+    label: str
+    probabilities: dict[str, float]
+    unfamiliar: str | None
+
+
+@dataclass(frozen=True)
+class Period(Answer):
+    """From `start` to `end`, in seconds."""
+
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Prediction(Answer):
+    """The answer for a whole recording, for its periods, and for each window.
+
+    Attributes:
+        times: Where each window starts, in seconds.
+        window_probabilities: [window, class], in the order of `probabilities`. Even for an unfamiliar window.
+        window_familiar: [window], whether it is like one in training.
+        timeline: A new period begins where the label changes.
+    """
+
+    times: np.ndarray
+    window_probabilities: np.ndarray
+    window_familiar: np.ndarray
+    timeline: list[Period]
+
+
+def conclude(
+    target: Target,
+    classes: Sequence[str],
+    probabilities: np.ndarray,
+    doubts: np.ndarray,
+    times: np.ndarray,
+    window_seconds: float,
+) -> Prediction:
+    """From each window's probabilities, index into `DOUBTS`, and start."""
+    even = target.probabilities(np.zeros(len(classes)))
+
+    def answer(first: int, stop: int) -> tuple[str, dict[str, float], str | None]:
+        counts = np.bincount(doubts[first:stop], minlength=len(DOUBTS))
+        if 2 * counts[0] < stop - first:
+            return UNFAMILIAR, dict(zip(classes, even.tolist(), strict=True)), DOUBTS[1 + counts[1:].argmax()]
+        mean = probabilities[first:stop].mean(axis=0, dtype=np.float64)
+        found = [classes[at] for at in np.flatnonzero(target.decide(mean[None], even=0.5))]
+        return "+".join(found) or "healthy", dict(zip(classes, mean.tolist(), strict=True)), None
+
+    count = int(np.clip(times[-1] // STEP_SECONDS, 1, len(times)))
+    edges = np.linspace(0, len(times), count + 1).astype(int)
+    bounds = [*times[edges[:-1]].tolist(), float(times[-1] + window_seconds)]
+    timeline = []
+    for _, run in groupby(range(count), lambda step: answer(edges[step], edges[step + 1])[0]):
+        steps = list(run)
+        first, stop = steps[0], steps[-1] + 1
+        timeline.append(Period(*answer(edges[first], edges[stop]), bounds[first], bounds[stop]))
+    return Prediction(*answer(0, len(times)), times, probabilities, doubts == 0, timeline)
