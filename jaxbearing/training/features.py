@@ -108,11 +108,3 @@ def program_of(method: Method, windows: Windows) -> str:
     if "callback" in text:  # Python code, of which the program shows only an address
         text = repr(method)
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def extract_and_scale(method: Method, windows: Windows, seed: int) -> tuple[HostFeatures, Scaling]:
-    from jaxbearing.training.table import FeatureTable
-
-    table = FeatureTable.for_training(method, windows, seed)
-    scaling = table.scaling()
-    return scaling.standardise(table.read(table.rows.T.ravel())), scaling

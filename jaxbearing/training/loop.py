@@ -1,11 +1,16 @@
 """The training loop."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
+from os import PathLike
+from typing import Any
 
 import jax
+import msgspec
 import numpy as np
 from flax import nnx
 
@@ -14,24 +19,15 @@ from jaxbearing.data.windows import Windows, common_channels, conform, hop_for, 
 from jaxbearing.errors import ArgumentError, DataError, TrainingError
 from jaxbearing.method import Method, Recipe, require
 from jaxbearing.training import parallel, steps
-from jaxbearing.training.features import batches, call_padded
+from jaxbearing.training.checkpoints import Checkpoints, Position, checkpoints_in
+from jaxbearing.training.features import program_of
 from jaxbearing.training.feed import feed
 from jaxbearing.training.model import Model
-from jaxbearing.training.table import BLOCK, FeatureCache, FeatureTable, tables_for
-from jaxbearing.training.targets import TARGETS, Target, truth_of
+from jaxbearing.training.review import Epoch, review
+from jaxbearing.training.table import FeatureCache, FeatureTable, tables_for
+from jaxbearing.training.targets import TARGETS
 
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, a status
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """Training figures are means over the epoch; the others are taken at its end."""
-
-    loss: float
-    accuracy: float
-    validation_loss: float | None = None
-    validation_accuracy: float | None = None
-    weights: dict[str, float] = field(default_factory=dict)
 
 
 def fit(
@@ -43,6 +39,7 @@ def fit(
     devices: int | None = None,
     channels: Sequence[str] | None = None,
     progress: Progress | None = None,
+    checkpoints: str | PathLike[str] | None = None,
 ) -> Model:
     """Train on all the recordings. `jb.evaluate` holds some out and scores the result.
 
@@ -50,6 +47,7 @@ def fit(
         epochs: In place of the recipe's.
         devices: How many to train on. By default, every GPU.
         channels: Their names, in the order that the method reads them. By default the first ones.
+        checkpoints: A folder to save the run in as it goes. The same call then goes on from there.
     """
     method = with_epochs(method, epochs)
     check_seed(seed)
@@ -57,7 +55,9 @@ def fit(
     method = method.adapted_to(recordings) if recordings else method
     recordings, hop = prepare(method, recordings, channels)
     windows = Windows.cut(recordings, method.window, hop)
-    return train(method, windows, windows[:0], seed=seed, devices=devices, progress=progress)[0]
+    return train(
+        method, windows, windows[:0], seed=seed, devices=devices, progress=progress, checkpoints=checkpoints
+    )[0]
 
 
 def with_epochs(method: Method, epochs: int | None) -> Method:
@@ -112,14 +112,41 @@ def train(
     devices: int | None,
     progress: Progress | None,
     shared: FeatureCache | None = None,
+    checkpoints: str | PathLike[str] | None = None,
 ) -> tuple[Model, list[Epoch]]:
     """The last epoch's model. The validation side only draws curves: nothing is chosen on it."""
-    parallel.choose_devices(devices)
-    if progress:
-        progress(0, 1, "features")
-    tables = (shared.tables if shared else tables_for)(method, windows, validation, seed)
-    model, history = train_on(method, *tables, seed=seed, devices=devices, progress=progress)
-    return model, history
+    count = len(parallel.choose_devices(devices))
+    settings = partial(_settings, method, windows, validation, seed, count)
+    if jax.process_count() > 1:
+        own = np.frombuffer(hashlib.sha256(msgspec.json.encode(settings(), enc_hook=str)).digest(), np.uint8)
+        if np.ptp(parallel.from_each_process(own), axis=0).any():
+            raise ArgumentError("the processes of this run differ in settings or data: start them all alike")
+
+    with checkpoints_in(checkpoints, settings(), windows) if checkpoints else nullcontext() as saved:
+        if saved and saved.position and len(history := saved.position.history) == method.recipe.epochs:
+            model = _untrained(method, windows, saved.position, seed)
+            model = _with_weights(model, jax.device_put(saved.restored(steps.first_state(model.network))))
+        else:
+            if progress:
+                progress(0, 1, "features")
+            tables = (shared.tables if shared else tables_for)(method, windows, validation, seed)
+            model, history = train_on(
+                method, *tables, seed=seed, devices=devices, progress=progress, saved=saved
+            )
+    return model.acquainted_with(windows), history
+
+
+def _settings(
+    method: Method, windows: Windows, validation: Windows, seed: int, devices: int
+) -> dict[str, Any]:
+    return {
+        "method": type(method).__qualname__,
+        "settings": method,
+        "seed": int(seed),
+        "devices": devices,
+        "data_sha256": [windows.fingerprint(), validation.fingerprint()],
+        "feature_code_sha256": program_of(method, windows),
+    }
 
 
 def train_on(
@@ -130,6 +157,7 @@ def train_on(
     seed: int,
     devices: int | None = None,
     progress: Progress | None = None,
+    saved: Checkpoints | None = None,
 ) -> tuple[Model, list[Epoch]]:
     """`train`, on features that are already computed. They are standardised by `table`'s statistics."""
     recipe, target, chosen = method.recipe, TARGETS[method.target], parallel.choose_devices(devices)
@@ -138,34 +166,39 @@ def train_on(
     per_epoch = math.ceil(len(table) / batch)
     rates = learning_rates(recipe, recipe.epochs * per_epoch).reshape(recipe.epochs, per_epoch)
 
-    report(0, rates.size, "compiling")
-    model = _untrained(method, table, seed)
-    truth = _truth(model, table.windows)
+    at = (saved and saved.position) or Position(table.scaling(), table.shapes)
+    report(at.steps, rates.size, f"resuming at step {at.steps} of {rates.size}" if at.steps else "compiling")
+    model = _untrained(method, table.windows, at, seed)
     graph, state = steps.start(model.network, chosen, recipe.precision)
-    structure = nnx.graphdef(model.network)
+    if saved:
+        # The last checkpoint stays until the next is whole.
+        saved.require_room(first := parallel.first_copy(state), copies=1 if at.steps else 2)
+        state = parallel.replicate(saved.restored(first), chosen) if at.steps else state
 
-    history, totals = [], np.zeros(3)
-    for epoch, run, examples, picks in feed(table, truth, model.scaling, chosen, batch, seed, recipe.epochs):
-        state, scores = steps.advance(graph, target, chosen, state, examples, picks, rates[epoch, run])
-        totals += scores
-        if not np.isfinite(totals).all():
+    truth = table.truth(target, model.classes)
+    for epoch, run, *batches in feed(table, truth, at.scaling, chosen, batch, seed, recipe.epochs, at.steps):
+        state, scores = steps.advance(graph, target, chosen, state, *batches, rates[epoch, run])
+        at.steps, at.totals = epoch * per_epoch + run.stop, np.add(at.totals, scores).tolist()
+        if not np.isfinite(at.totals).all():
             raise TrainingError(
                 f"the loss stopped being finite in epoch {epoch + 1}: lower the learning rate "
                 f"(now {recipe.learning_rate:g})"
             )
-        status = f"epoch {epoch + 1}/{recipe.epochs}, loss {totals[1] / run.stop:.3f}"
+        _, loss, accuracy = (total / run.stop for total in at.totals)
         if run.stop == per_epoch:
-            model = replace(model, network=nnx.merge(structure, *parallel.first_copy(state[:2])))
-            history.append(_review(model, totals / per_epoch, table, validation))
-            totals = np.zeros(3)
-        report(epoch * per_epoch + run.stop, rates.size, status)
-    return model, history
+            model = _with_weights(model, parallel.first_copy(state._replace(moments=())))
+            at.history.append(review(model, loss, accuracy, table, validation))
+            at.totals = [0.0] * 3
+        if saved:
+            saved.offer(at, state, last=at.steps == rates.size)
+        report(at.steps, rates.size, f"epoch {epoch + 1}/{recipe.epochs}, loss {loss:.3f}")
+    return model, at.history
 
 
-def _untrained(method: Method, table: FeatureTable, seed: int) -> Model:
-    recordings = table.windows.recordings
+def _untrained(method: Method, windows: Windows, at: Position, seed: int) -> Model:
+    recordings = windows.recordings
     classes = TARGETS[method.target].classes(recordings)
-    network = new_network(method, tuple(table.shapes.items()), len(classes), jax.random.key(seed))
+    network = new_network(method, tuple(at.shapes.items()), len(classes), jax.random.key(seed))
     network.eval()
     return Model(
         method,
@@ -173,32 +206,11 @@ def _untrained(method: Method, table: FeatureTable, seed: int) -> Model:
         classes=classes,
         channels=tuple(recordings[0].channels),
         sample_rate=float(sample_rate_of(recordings[0])),
-        scaling=table.scaling(),
-        shapes=table.shapes,
+        scaling=at.scaling,
+        shapes=at.shapes,
         simulated=any(recording.simulated for recording in recordings),
     )
 
 
-def _truth(model: Model, windows: Windows) -> np.ndarray:
-    return truth_of(TARGETS[model.method.target], windows.recordings, model.classes)[windows.owners]
-
-
-@partial(jax.jit, static_argnums=0)
-def _judge_each(target: Target, answers: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-    logits, truth = answers
-    return jax.vmap(partial(steps.judge, target))(logits[:, None], truth[:, None])
-
-
-def _review(model: Model, means: np.ndarray, table: FeatureTable, validation: FeatureTable) -> Epoch:
-    watched = validation if len(validation) else table[parallel.own_share(len(table))[:2]]
-    truth, judged, weights = _truth(model, watched.windows), [], []
-    judge = partial(_judge_each, TARGETS[model.method.target])
-    for rows, features in zip(batches(len(watched), BLOCK), watched.recorded(model.scaling), strict=True):
-        output = model.forward(features)
-        if not np.isfinite(output.logits).all():
-            raise TrainingError("the network's output stopped being finite: lower the learning rate")
-        judged.append(call_padded(judge, (output.logits, truth[rows]), BLOCK))
-        weights.append(output.weights)
-    shares = jax.tree.map(lambda *parts: float(np.concatenate(parts).mean()), *weights)
-    scores = np.concatenate(judged, axis=1).mean(axis=1, dtype=float).tolist() if len(validation) else []
-    return Epoch(*means[1:].tolist(), *scores, weights=shares)
+def _with_weights(model: Model, state: steps.TrainState) -> Model:
+    return replace(model, network=nnx.merge(nnx.graphdef(model.network), state.parameters, state.statistics))

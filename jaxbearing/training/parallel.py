@@ -1,5 +1,6 @@
 """Data parallelism: every use of `pmap` is here."""
 
+import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -49,6 +50,21 @@ def from_each_process(tree: Any) -> list[Any]:
         jax.tree.map(lambda x, each, at=at: each[at].view(x.dtype).reshape(x.shape), tree, gathered)
         for at in range(jax.process_count())
     ]
+
+
+def is_first_process() -> bool:
+    """The one that writes."""
+    return jax.process_index() == 0
+
+
+def from_first_process(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The first process's arrays, so that the others need not see its disk."""
+    if jax.process_count() == 1:
+        return arrays
+    np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
+    size = from_each_process(packed.tell())[0]
+    sent = np.frombuffer(packed.getvalue(), np.uint8) if is_first_process() else np.zeros(size, np.uint8)
+    return dict(np.load(io.BytesIO(multihost_utils.broadcast_one_to_all(sent).astype(np.uint8).tobytes())))
 
 
 def _by_first_axis(devices: Sequence[jax.Device]) -> NamedSharding:

@@ -35,6 +35,10 @@ def initial_state(parameters: nnx.State, statistics: nnx.State) -> TrainState:
     return TrainState(parameters, statistics, ADAM.init(parameters))
 
 
+def first_state(network: nnx.Module) -> TrainState:
+    return initial_state(*nnx.state(network, nnx.Param, ...))
+
+
 def start(
     network: nnx.Module, devices: tuple[jax.Device, ...], precision: str = "float32"
 ) -> tuple[nnx.GraphDef, TrainState]:
@@ -42,8 +46,7 @@ def start(
     if precision != "float32":
         network = nnx.clone(network)
         network.set_attributes(*PRODUCTS, dtype=jnp.dtype(precision), raise_if_not_found=False)
-    graph, *weights = nnx.split(network, nnx.Param, ...)
-    return graph, parallel.replicate(initial_state(*weights), devices)
+    return nnx.graphdef(network), parallel.replicate(first_state(network), devices)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -1,7 +1,7 @@
 """The features of many windows, computed once: in memory where they fit, and otherwise on disk."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from jaxbearing.method import Method
 from jaxbearing.training import parallel
 from jaxbearing.training.features import BATCH, HostFeatures, Scaling, batches, feature_batches, program_of
 from jaxbearing.training.spill import DiskRows
+from jaxbearing.training.targets import Target, truth_of
 
 MEMORY_BUDGET = 2**30  # bytes of one table's features; a larger table goes to a temporary file
 AUGMENT_UP_TO = 30_000  # cached windows: plentiful data needs fewer draws
@@ -106,6 +107,9 @@ class FeatureTable:
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: store.shape[1:] for name, store in self.stores.items()}
+
+    def truth(self, target: Target, classes: Sequence[str]) -> np.ndarray:
+        return truth_of(target, self.windows.recordings, classes)[self.windows.owners]
 
     def read(self, rows: np.ndarray) -> HostFeatures:
         """A copy of some of `self.rows`."""

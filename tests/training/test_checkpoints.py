@@ -1,0 +1,148 @@
+import resource
+import shutil
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+import jaxbearing as jb
+from jaxbearing.errors import DataError
+from jaxbearing.training import checkpoints, loop
+from jaxbearing.training.workspace import workspace
+from tests.toy import Toy, ToyNetwork, tones
+from tests.training.test_loop import weights_of
+
+METHOD = Toy(hop=12, recipe=replace(Toy.recipe, epochs=2, draws=2))  # 26 steps an epoch, in two dispatches
+
+
+@pytest.fixture(autouse=True)
+def always_due(monkeypatch):
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(checkpoints, "TIME_SHARE", np.inf)
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return run(None)
+
+
+def run(folder, method=METHOD, recordings=None, seed=0, progress=None):
+    windows = loop.Windows.cut(recordings or tones(), method.window, method.hop)
+    return loop.train(
+        method, windows, windows[::9], seed=seed, devices=1, progress=progress, checkpoints=folder
+    )
+
+
+def interrupt(folder, step):
+    def stop(done, total, status):
+        if done == step:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(folder, progress=stop)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_same(got, expected):
+    assert np.array_equal(weights_of(got[0]), weights_of(expected[0]))
+    assert got[1] == expected[1]
+    first, second = (model.predict(tones()[0]).window_probabilities for model, _ in (got, expected))
+    assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize(("step", "later"), [(16, [26, 42, 52]), (26, [42, 52]), (52, [])])
+def test_a_stopped_run_goes_on_to_the_same_end(tmp_path, whole, step, later):
+    interrupt(tmp_path, step)
+    reports = []
+    assert_same(run(tmp_path, progress=lambda *report: reports.append(report)), whole)
+    assert [done for done, _, status in reports if status.startswith("epoch")] == later
+    assert [path.name for path in tmp_path.glob("step-*")] == ["step-52"]
+
+
+@pytest.fixture(scope="module")
+def stopped(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stopped")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(checkpoints, "INTERVAL", 0)
+        interrupt(folder, 16)
+    return folder
+
+
+def edited(**changes):
+    """The method, as if its author had changed its code and nothing else."""
+    return dataclass(frozen=True, kw_only=True)(type("Toy", (Toy,), changes))(**vars(METHOD))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"seed": 1}, r"seed 0 \(now 1\)"),
+        ({"method": loop.with_epochs(METHOD, 3)}, r"epochs 2 \(now 3\)"),
+        ({"recordings": tones(seed=1)}, "other data"),
+        ({"recordings": tones(("outer", "inner", "ball"))}, "other data"),
+        ({"method": edited(features=lambda m, x, c: Toy.features(m, 2 * x, c))}, "other feature_code"),
+        ({"method": edited(network=lambda m, s, n, rngs: ToyNetwork(17, 1, rngs))}, "another network"),
+    ],
+)
+def test_changed_settings_data_or_code_do_not_resume(stopped, changes, message):
+    before = contents(stopped)
+    with pytest.raises(DataError, match=message):
+        run(stopped, **changes)
+    assert contents(stopped) == before
+
+
+def test_a_damaged_checkpoint_is_named(stopped, tmp_path):
+    shutil.copytree(stopped, tmp_path, dirs_exist_ok=True)
+    for path, data in contents(tmp_path / "step-16").items():
+        if path.parent.name == "d":
+            path.write_bytes(data[::-1])
+    with pytest.raises(DataError, match="step-16 is damaged"):
+        run(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # Orbax's abandoned writes
+def test_a_failed_save_leaves_the_last_good_one(stopped, tmp_path, whole):
+    shutil.copytree(stopped, tmp_path, dirs_exist_ok=True)
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    try:
+        with pytest.raises(DataError, match=r"cannot be written \(.*\): make room"):
+            run(
+                tmp_path,
+                progress=lambda done, *_: (
+                    done and resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+                ),
+            )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(tmp_path) == before
+    assert_same(run(tmp_path), whole)
+
+
+def test_a_disk_that_is_already_full_is_refused_before_the_first_step(tmp_path, monkeypatch):
+    full = shutil.disk_usage(tmp_path)._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: full)
+    with pytest.raises(DataError, match=r"checkpoints need .* MB, 0.0001 are free"):
+        jb.fit(Toy(), tones(), checkpoints=tmp_path)
+
+
+def test_a_folder_serves_one_run_at_a_time_and_is_free_until_work_is_saved(tmp_path):
+    with workspace(tmp_path, {"size": 1}, tones()), pytest.raises(DataError, match="in use by another run"):
+        run(tmp_path)
+    with workspace(tmp_path, {"size": 2}, tones()) as path:
+        (path / "work").touch()
+    moved = [replace(recording, source="elsewhere") for recording in tones()]
+    with workspace(tmp_path, {"size": 2}, moved) as path:
+        assert (path / "work").exists()
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "run.json"])
+def test_a_stranger_s_folder_is_left_alone(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(DataError, match="already holds other work"):
+        run(tmp_path)
+    with pytest.raises(DataError, match="cannot be written"):
+        run(tmp_path / name / "below")
+    assert contents(tmp_path) == {tmp_path / name: b"{}"}
