@@ -4,6 +4,8 @@ Signals are `[batch, time]`, with a sample rate `[batch]`, a band `[batch, 2]` a
 `[batch, line]`, all in Hz and all traced. A fundamental that is NaN gives NaN.
 """
 
+import math
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -15,6 +17,7 @@ HARMONICS = 5
 SLIPS = 161  # speeds tried; within 2.5% they skip no bin below the 3,200th
 FLOOR_BINS = 20  # on each side of a line
 SUB_BANDS = 5  # half-overlapping, so each is a third of the band
+REACH = 0.8  # of a band's width
 ROUNDING = 1e-12  # of a spectrum's highest power
 
 
@@ -30,6 +33,7 @@ def line_strengths(x: Array, rate: Array, band: Array, lines: Array, *, toleranc
     The strength is the mean of log(1 + power / floor) over the harmonics, at the one slip within `tolerance`
     that makes it largest. The first view is the band's squared-envelope spectrum. The second is the sum of
     those of its sub-bands after pre-whitening, where a loud tone or resonance cannot hide weak impacts.
+    Harmonics too fast for a view's band are left out, and a line with none lies on the floor.
     """
     x = x / peak_of(x)
     shares = (np.arange(SUB_BANDS)[None, :, None] + np.array([[[0, 2]]])) / (SUB_BANDS + 1)
@@ -37,17 +41,23 @@ def line_strengths(x: Array, rate: Array, band: Array, lines: Array, *, toleranc
     white, rates = (jnp.repeat(a[:, None], SUB_BANDS, axis=1) for a in (prewhiten(x), rate))
     plain = envelope_spectrum(x, sample_rate=rate, band=band, squared=True)[1]
     parts = envelope_spectrum(white, sample_rate=rates, band=sub_bands, squared=True)[1]
-    bins = _harmonic_bins(x, rate, lines)
-    return jnp.stack([_comb(power, bins, tolerance) for power in (plain**2, (parts**2).sum(axis=1))], -1)
+    bins, width = _harmonic_bins(x, rate, lines), (band[:, 1] - band[:, 0]) * x.shape[-1] / rate
+    views = ((plain**2, width), ((parts**2).sum(axis=1), width * 2 / (SUB_BANDS + 1)))
+    return jnp.stack([_comb(power, bins, width, tolerance) for power, width in views], axis=-1)
 
 
-def _comb(power: Array, bins: Array, tolerance: float) -> Array:
+def _comb(power: Array, bins: Array, width: Array, tolerance: float) -> Array:
     power = power / peak_of(power) + ROUNDING
     # A geometric mean ignores a few lines almost as a median does, and needs no sort.
     offsets = np.arange(-FLOOR_BINS, FLOOR_BINS + 1, dtype=power.dtype)[None, None, None]
     around = jnp.maximum(jnp.rint(bins), FLOOR_BINS + 1) + offsets
     floor = jnp.exp(jnp.log(_at(power, around)).mean(axis=-1, keepdims=True))
-    return jnp.log1p(_near(power, bins, tolerance) / floor).mean(axis=-2).max(axis=-1)
+    heights = jnp.log1p(_near(power, bins, tolerance) / floor)
+    # A squared envelope holds nothing above its band's width, and that cliff would pass for a line.
+    beyond = around[..., -1:] > REACH * width[:, None, None, None]
+    count = (~beyond).sum(axis=-2)
+    means = jnp.where(beyond, 0, heights).sum(axis=-2) / jnp.maximum(count, 1)
+    return jnp.where(count == 0, math.log(2), means).max(axis=-1)
 
 
 def _harmonic_bins(x: Array, rate: Array, lines: Array) -> Array:
