@@ -7,16 +7,19 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import astuple
 
 import jax
 
+from jaxbearing.cli.options import Cluster
 from jaxbearing.errors import ArgumentError, TrainingError
 from jaxbearing.method import require
 
 
 @contextmanager
-def cluster(coordinator: str | None, processes: int | None, process_id: int | None) -> Iterator[None]:
-    """Enter before JAX first computes. With no arguments, it acts only under an `srun` of several tasks."""
+def joined(cluster: Cluster) -> Iterator[None]:
+    """Enter before JAX first computes. With no options, it acts only under an `srun` of several tasks."""
+    coordinator, processes, process_id = astuple(cluster)
     tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
     if process_id is None and (processes == 1 or (processes is coordinator is None and tasks == 1)):
         yield

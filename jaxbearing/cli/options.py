@@ -1,17 +1,33 @@
 """The command line that the experiments share. Parsing it imports no JAX, so `--help` is quick."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
 from jaxbearing.cli.errors import option_errors, user_errors
+from jaxbearing.errors import ArgumentError
 
 if TYPE_CHECKING:
     from jaxbearing.evaluation.study import Study
     from jaxbearing.method import Method
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """To train on several machines, run the same command on each. Under srun, none of these is needed."""
+
+    coordinator: str | None = None
+    """HOST:PORT, at which process 0 listens."""
+    processes: int | None = None
+    """How many there are. 1 keeps the tasks of an srun apart."""
+    process_id: int | None = None
+    """This one's number, from 0. Process 0 writes the results."""
+
+
+ClusterOptions = Annotated[Cluster, tyro.conf.arg(name="")]
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,8 @@ class ExperimentOptions:
     """Compare several methods on the same splits, in place of training one. See the list above."""
     epochs: int | None = None
     """By default the preset's."""
+    precision: Literal["float32", "bfloat16"] | None = None
+    """Of the network's products in training. By default float32; bfloat16 needs hardware that has it."""
     seed: int = 0
     """Draws the split, the weights and the order of the windows."""
     repeats: int = 1
@@ -43,7 +61,8 @@ class ExperimentOptions:
     devices: int | None = None
     """How many to train on. By default every GPU; a CPU can be split into as many as it has cores."""
     out: Path | None = None
-    """A new or empty folder for metrics.json, report.html and model/. By default a new one under runs/."""
+    """A new or empty folder for the results, or a stopped run's to go on with. By default one under runs/."""
+    cluster: ClusterOptions = field(default_factory=Cluster)
 
 
 def experiment_main(
@@ -61,6 +80,8 @@ def experiment_main(
             from jaxbearing.cli.experiment import run
 
             run(method, options)
+        elif options.cluster not in (Cluster(), Cluster(processes=1)):
+            raise ArgumentError("a --study runs on one machine: leave out --coordinator and its options")
         else:
             from jaxbearing.cli.study import run_studies
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 
@@ -45,6 +46,7 @@ def evaluate(
     devices: int | None = None,
     channels: Sequence[str] | None = None,
     progress: Progress | None = None,
+    checkpoints: str | PathLike[str] | None = None,
 ) -> Result:
     """Split by `protocol` (by default the strictest that the data allows), train, and score the test side.
 
@@ -54,7 +56,9 @@ def evaluate(
     recordings = list(recordings)
     method = with_epochs(method, epochs).adapted_to(recordings)
     sides = divide(method, recordings, protocol=protocol, condition=condition, seed=seed, channels=channels)
-    return train_and_score(method, sides, seed=seed, devices=devices, progress=progress)
+    return train_and_score(
+        method, sides, seed=seed, devices=devices, progress=progress, checkpoints=checkpoints
+    )
 
 
 def plan(
@@ -108,6 +112,7 @@ def train_and_score(
     devices: int | None,
     progress: Progress | None,
     shared: FeatureCache | None = None,
+    checkpoints: str | PathLike[str] | None = None,
 ) -> Result:
     started = time.perf_counter()
     model: Model | FittedEstimator
@@ -122,6 +127,7 @@ def train_and_score(
             devices=devices,
             progress=progress,
             shared=shared,
+            checkpoints=checkpoints,
         )
 
     target, output = TARGETS[method.target], model.score(sides.test)

@@ -50,8 +50,6 @@ class Checkpoints:
     def restored(self, like: TrainState) -> TrainState:
         """The state at `position`, for one device."""
         leaves, structure = jax.tree.flatten(like)
-        if {n: a.shape for n, a in _arrays_of(like).items()} != {n: a.shape for n, a in self._arrays.items()}:
-            raise DataError(f"{self._folder} holds a run of another network: name another folder")
         saved = (self._arrays.pop(str(index)) for index in range(len(leaves)))
         return structure.unflatten(
             jax.random.wrap_key_data(array, impl=jax.random.key_impl(leaf)) if _is_key(leaf) else array

@@ -98,13 +98,23 @@ def extract(method: Method, windows: Windows, channel_rms: list[float]) -> HostF
     return jax.tree.map(lambda *values: np.concatenate(values, dtype=np.float32), *parts)
 
 
+def _blank(method: Method, windows: Windows) -> tuple[np.ndarray, Context]:
+    samples = np.zeros((BATCH, len(windows.recordings[0].channels), windows.size), np.float32)
+    return samples, context_of(method, windows[np.zeros(BATCH, int)])
+
+
+def shapes_of(method: Method, windows: Windows) -> dict[str, tuple[int, ...]]:
+    return {name: x.shape[1:] for name, x in _features.eval_shape(method, _blank(method, windows)).items()}
+
+
+def digest_programs(method: Method, *programs: jax.stages.Lowered) -> str:
+    text = "".join(program.as_text() for program in programs)
+    # A callback is Python code, of which the program shows only an address.
+    return hashlib.sha256((repr(method) if "callback" in text else text).encode()).hexdigest()
+
+
 def program_of(method: Method, windows: Windows) -> str:
     """A digest of what `features` and `augment` compute, whatever the method's other settings."""
-    samples = np.zeros((BATCH, len(windows.recordings[0].channels), windows.size), np.float32)
-    context = context_of(method, windows[np.zeros(BATCH, int)])
-    text = _features.lower(method, (samples, context)).as_text()
-    if method.recipe.draws > 1:
-        text += _augment.lower(method, np.zeros(2, np.uint32), samples).as_text()
-    if "callback" in text:  # Python code, of which the program shows only an address
-        text = repr(method)
-    return hashlib.sha256(text.encode()).hexdigest()
+    inputs = _blank(method, windows)
+    noise = [_augment.lower(method, np.zeros(2, np.uint32), inputs[0])] if method.recipe.draws > 1 else []
+    return digest_programs(method, _features.lower(method, inputs), *noise)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from os import PathLike
 from typing import Any
 
@@ -20,7 +20,7 @@ from jaxbearing.errors import ArgumentError, DataError, TrainingError
 from jaxbearing.method import Method, Recipe, require
 from jaxbearing.training import parallel, steps
 from jaxbearing.training.checkpoints import Checkpoints, Position, checkpoints_in
-from jaxbearing.training.features import program_of
+from jaxbearing.training.features import digest_programs, program_of, shapes_of
 from jaxbearing.training.feed import feed
 from jaxbearing.training.model import Model
 from jaxbearing.training.review import Epoch, review
@@ -115,8 +115,8 @@ def train(
     checkpoints: str | PathLike[str] | None = None,
 ) -> tuple[Model, list[Epoch]]:
     """The last epoch's model. The validation side only draws curves: nothing is chosen on it."""
-    count = len(parallel.choose_devices(devices))
-    settings = partial(_settings, method, windows, validation, seed, count)
+    parallel.choose_devices(devices)  # refused before the features are computed
+    settings = partial(settings_of, method, windows, validation, seed, devices)
     if jax.process_count() > 1:
         own = np.frombuffer(hashlib.sha256(msgspec.json.encode(settings(), enc_hook=str)).digest(), np.uint8)
         if np.ptp(parallel.from_each_process(own), axis=0).any():
@@ -136,17 +136,32 @@ def train(
     return model.acquainted_with(windows), history
 
 
-def _settings(
-    method: Method, windows: Windows, validation: Windows, seed: int, devices: int
+def settings_of(
+    method: Method, windows: Windows, validation: Windows, seed: int, devices: int | None
 ) -> dict[str, Any]:
+    """All that decides a run's weights and curves."""
     return {
         "method": type(method).__qualname__,
         "settings": method,
         "seed": int(seed),
-        "devices": devices,
+        "devices": len(parallel.choose_devices(devices)),
         "data_sha256": [windows.fingerprint(), validation.fingerprint()],
-        "feature_code_sha256": program_of(method, windows),
+        "code_sha256": code_of(method, windows),
     }
+
+
+def code_of(method: Method, windows: Windows) -> list[str]:
+    """Digests of the traced features and network, which change when the method's code is edited."""
+    shapes, classes = shapes_of(method, windows), TARGETS[method.target].classes(windows.recordings)
+    return [program_of(method, windows), _network_code(method, tuple(shapes.items()), len(classes))]
+
+
+@lru_cache(maxsize=16)
+def _network_code(method: Method, shapes: tuple, classes: int) -> str:
+    build = new_network.trace(method, shapes, classes, jax.random.key(0))
+    features = {name: jax.ShapeDtypeStruct((2, *shape), np.float32) for name, shape in shapes}
+    forward = jax.jit(lambda network, features: network(features)).lower(build.out_info, features)
+    return digest_programs(method, build.lower(), forward)
 
 
 def train_on(

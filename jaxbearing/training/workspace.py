@@ -54,13 +54,13 @@ def workspace(
 
     Whatever lies in it is then the work of an earlier start of the same job.
     """
-    folder, claim = Path(folder).expanduser(), Claim.of(settings, recordings)
+    folder, claim = Path(folder), Claim.of(settings, recordings)
     try:
         refuse_other_work(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK, timeout=0):
             if (earlier := Claim.on(folder)) != claim:
-                if any(p.is_file() and p.name not in (CLAIM, LOCK, PARTIAL) for p in folder.rglob("*")):
+                if has_work(folder):
                     raise DataError(
                         f"{folder} holds a run with {_difference(earlier, claim)}, which is never "
                         "overwritten: repeat its settings and data to go on with it, or name another folder"
@@ -73,6 +73,10 @@ def workspace(
         raise
     except OSError as error:
         raise unwritable(folder, error.strerror or str(error)) from error
+
+
+def has_work(folder: Path) -> bool:
+    return any(path.is_file() and path.name not in (CLAIM, LOCK, PARTIAL) for path in folder.rglob("*"))
 
 
 def unwritable(folder: Path, cause: str) -> DataError:

@@ -71,6 +71,11 @@ def stopped(tmp_path_factory):
     return folder
 
 
+class Doubled(ToyNetwork):
+    def __call__(self, features):
+        return super().__call__({"spectrum": 2 * features["spectrum"]})
+
+
 def edited(**changes):
     """The method, as if its author had changed its code and nothing else."""
     return dataclass(frozen=True, kw_only=True)(type("Toy", (Toy,), changes))(**vars(METHOD))
@@ -83,8 +88,8 @@ def edited(**changes):
         ({"method": loop.with_epochs(METHOD, 3)}, r"epochs 2 \(now 3\)"),
         ({"recordings": tones(seed=1)}, "other data"),
         ({"recordings": tones(("outer", "inner", "ball"))}, "other data"),
-        ({"method": edited(features=lambda m, x, c: Toy.features(m, 2 * x, c))}, "other feature_code"),
-        ({"method": edited(network=lambda m, s, n, rngs: ToyNetwork(17, 1, rngs))}, "another network"),
+        ({"method": edited(features=lambda m, x, c: Toy.features(m, 2 * x, c))}, "other code"),
+        ({"method": edited(network=lambda m, s, n, rngs: Doubled(17, n, rngs))}, "other code"),
     ],
 )
 def test_changed_settings_data_or_code_do_not_resume(stopped, changes, message):
