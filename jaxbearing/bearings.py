@@ -90,3 +90,18 @@ def geometry_of(bearing: str | int | Geometry) -> Geometry:
             "geometry, as --geometry BALLS BALL_DIAMETER PITCH_DIAMETER ANGLE_DEG or a jaxbearing.Geometry"
         )
     return CATALOGUE[name]
+
+
+def describe_geometry(geometry: Geometry) -> str:
+    """Its dimensions and, for one of the catalogue, their source and the other bearings of that number."""
+    name = next((name for name, known in CATALOGUE.items() if known == geometry), None)
+    unit = f" {ENTRIES[name].unit}" if name else ""
+    sizes = (
+        f"{geometry.balls} rolling elements of {geometry.ball_diameter:g}{unit}, pitch diameter "
+        f"{geometry.pitch_diameter:g}{unit}, contact angle {geometry.angle:g} degrees"
+    )
+    if name is None:
+        return f"{sizes}."
+    others = [other for other in CATALOGUE if other != name and other.split("/")[0] == name.split("/")[0]]
+    also = f" Also known: {', '.join(others)}." if others else ""
+    return f"{name} ({ENTRIES[name].source}): {sizes}. Other makers' may differ.{also}"

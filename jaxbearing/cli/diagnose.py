@@ -1,11 +1,20 @@
 """`jaxbearing diagnose`: a verdict from the bearing's physics, with no training."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import tyro
 
+from jaxbearing.bearings import describe_geometry
+from jaxbearing.cli.errors import for_each_file, printable
 from jaxbearing.cli.physics import PhysicsOptions
+from jaxbearing.data.readers import pick_channels, read
+from jaxbearing.diagnosis.stretch import Diagnosis
+from jaxbearing.diagnosis.verdict import diagnose
+from jaxbearing.errors import ArgumentError
+from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +23,76 @@ class Diagnose(PhysicsOptions):
 
     files: tyro.conf.Positional[tuple[Path, ...]]
     """CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS."""
+    report: Path | None = None
+    """An HTML page to write, with the fault lines drawn on the envelope spectra."""
+    json: bool = False
+    """Print one JSON object per channel."""
+    sample_rate: float | None = None
+    """In Hz, for files that do not give it."""
+    channel: tyro.conf.UseAppendAction[list[str]]
+    """Judge only this channel. Repeat it for several."""
 
     def run(self) -> None:
-        raise NotImplementedError
+        if self.chosen_geometry() is None:
+            raise ArgumentError(
+                "name the bearing: --bearing 6205, or --geometry BALLS BALL_DIAMETER PITCH_DIAMETER ANGLE"
+            )
+        if self.report:
+            check_replaceable(self.report)
+        reported: list[tuple[str, str, Diagnosis]] = []
+
+        def judge(path: Path) -> None:
+            recording = pick_channels(read(path, sample_rate=self.sample_rate), self.channel)
+            for channel, result in diagnose(self.applied_to(recording)).items():
+                finding = recording.name, channel, result
+                print(json.dumps(summarise(*finding)) if self.json else describe(*finding))
+                if self.report:
+                    reported.append(finding)
+
+        try:
+            for_each_file(self.files, judge)
+        except SystemExit:  # a file was bad, and the others still get their report
+            self._write(reported)
+            raise
+        self._write(reported)
+
+    def _write(self, findings: list[tuple[str, str, Diagnosis]]) -> None:
+        if self.report and findings:
+            from jaxbearing.report.diagnosis import page  # matplotlib is slow to import
+
+            html = page(findings).encode(errors="backslashreplace")
+            self.report.parent.mkdir(parents=True, exist_ok=True)
+            self.report.write_bytes(html)
+
+
+def check_replaceable(report: Path) -> None:
+    """Only an earlier report is written over, so that `--report *.csv` loses no data."""
+    if report.is_file():
+        with report.open("rb") as file:
+            start = file.read(2**14)
+        if not start or REPORT_MARK.encode() in start:
+            return
+    if report.exists():
+        raise ArgumentError(f"--report {report} exists and is no report of this command; name a new file")
+
+
+def summarise(file: str, channel: str, result: Diagnosis) -> dict[str, Any]:
+    facts = {"file": file, "channel": channel} | asdict(result)
+    del facts["spectrum"]
+    for family in facts["evidence"].values():
+        del family["view"], family["score"]
+    return facts
+
+
+def describe(file: str, channel: str, result: Diagnosis) -> str:
+    lines = [
+        f"{printable(file)}, channel {printable(channel)}: {result.verdict}",
+        f"  {result.reason}",
+        f"  Bearing assumed: {describe_geometry(result.geometry)}",
+    ]
+    if result.evidence:
+        header, rows = evidence_table(result)
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        lines.append(f"  {speeds(result)}")
+        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,152 @@
+"""The verdict on one stretch of one channel."""
+
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+
+import numpy as np
+
+from jaxbearing.bearings import FAULT_TYPES, Geometry
+from jaxbearing.diagnosis.families import DEEP, LOUD, SLIP, Family, Search
+from jaxbearing.diagnosis.machine import LOBE, MAINS_ERROR, MAINS_HZ, RPM_ERROR, measure
+from jaxbearing.diagnosis.spectra import spectra_of
+
+TURNS_FOR_NONE = 20  # eight turns of the cage
+UNSTEADY = 0.005  # how much a speed that is called steady may still vary
+PARTS = {"inner": "inner race", "outer": "outer race", "ball": "ball", "cage": "cage"}
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """What one channel shows.
+
+    Attributes:
+        verdict: `inner`, `outer`, `ball`, `cage`, `none` or `inconclusive`. `none` is no proof of health.
+        reason: One sentence.
+        rpm: As given.
+        measured_rpm: From the signal, or None where it does not show the shaft.
+        mains_hz: Likewise.
+        evidence: The best match for each fault type. Empty where the channel could not be analysed.
+        seconds: The start and end of the stretch that the evidence is from.
+        spectrum: Rows of Hz and of dB over the noise floor: the envelope spectrum that the reason is about.
+        band: The frequencies that it was demodulated from.
+    """
+
+    verdict: str
+    reason: str
+    geometry: Geometry
+    rpm: float
+    measured_rpm: float | None = None
+    mains_hz: float | None = None
+    evidence: dict[str, Family] = field(default_factory=dict)
+    seconds: tuple[float, float] | None = None
+    spectrum: np.ndarray | None = field(default=None, repr=False)
+    band: tuple[float, ...] | None = None
+
+
+def judge(x: np.ndarray, sample_rate: float, start: float, rpm: float, geometry: Geometry) -> Diagnosis:
+    orders, shaft = geometry.orders, rpm / 60
+    spectra = spectra_of(x, sample_rate, shaft=shaft, fastest=max(orders) * shaft)
+    machine = measure(spectra, shaft, orders)
+    search = Search(spectra, machine, orders)
+    evidence = {fault: search.family(fault) for fault in FAULT_TYPES}
+    if not evidence["ball"].strong and (hump := search.hump()) and hump.strong:
+        evidence["ball"] = hump
+    verdict, reason, family = _decide(search, evidence)
+    duration = len(x) / sample_rate
+    if verdict == "none" and duration * shaft < TURNS_FOR_NONE:
+        verdict, reason = "inconclusive", too_short(duration, shaft)
+    decibels = 10 * np.log10(np.maximum(spectra.envelopes[family.view], 1e-3))
+    return Diagnosis(
+        verdict,
+        reason,
+        geometry,
+        rpm,
+        60 * machine.shaft if machine.measured else None,
+        machine.mains,
+        evidence,
+        (start, start + duration),
+        np.array([spectra.hz, decibels], np.float32),
+        family.band,
+    )
+
+
+def too_short(duration: float, shaft: float) -> str:
+    return (
+        f"The record is too short: {duration:.3g} s hold {duration * shaft:.3g} turns of the shaft. "
+        f"Record at least {TURNS_FOR_NONE / shaft:.3g} s, and better {10 * TURNS_FOR_NONE / shaft:.3g} s."
+    )
+
+
+def _decide(search: Search, evidence: dict[str, Family]) -> tuple[str, str, Family]:
+    """The verdict, the reason, and the family that they are about."""
+    by_score = sorted(evidence.values(), key=attrgetter("score"), reverse=True)
+    ball, cage = evidence["ball"], evidence["cage"]
+    # A race's or a ball's defect often modulates at the cage's rate too, so the cage comes last.
+    strong = [family for family in by_score if family.strong and family is not cage]
+    if strong:
+        best = strong[0]
+        if rival := _rival(search, best):
+            return "inconclusive", f"{_seen(best)}, but they cannot be told from {rival}.", best
+        if ball.smeared and best is not ball and best.depth < 2 * ball.depth:
+            return "inconclusive", f"{_seen(best)}, and so does a hump at the ball frequency.", best
+        return best.fault, f"{_seen(best)}.", best
+    if hidden := _hidden(search):
+        return "inconclusive", hidden[0], hidden[1]
+    if cage.strong:
+        if cage.sharp:
+            return "cage", f"{_seen(cage)}.", cage
+        return "inconclusive", f"{_seen(cage)}. A damaged ball does that as well as a damaged cage.", cage
+    for family in by_score:
+        is_lone = family.depth >= DEEP and [line.harmonic for line in family.lines] == [1]
+        if (family.proven or is_lone) and family.db >= 10 * np.log10(LOUD):
+            lack = f"a fault needs {DEEP:.0%}" if family.proven else "a fault needs a second line"
+            return "inconclusive", f"{_seen(family)}; {lack}.", family
+    faint = [family for family in by_score if family.proven]
+    reason = "No fault frequency stands out, which is no proof of health."
+    if faint:
+        reason += (
+            f" The {PARTS[faint[0].fault]} lines are as faint ({faint[0].depth:.0%}) as in sound bearings."
+        )
+    return "none", reason, (faint or by_score)[0]
+
+
+def _seen(family: Family) -> str:
+    what = "A hump near" if family.smeared else "Lines at"
+    return (
+        f"{what} the {PARTS[family.fault]} frequency ({family.hz:.1f} Hz) "
+        f"modulate{'s' * family.smeared} the signal by {family.depth:.0%}"
+    )
+
+
+def _rival(search: Search, family: Family) -> str | None:
+    """What else the lines may be, since it could not be measured and masked."""
+    machine, hz = search.machine, family.hz
+    blur = LOBE * search.spectra.bin / max(line.harmonic for line in family.lines)
+    whole = max(1, round(hz / machine.shaft))
+    if not machine.measured and abs(hz / whole - machine.shaft) <= RPM_ERROR * machine.shaft:
+        return f"harmonic {whole} of the shaft, whose exact speed the signal does not show"
+    # A ball's sidebands follow the cage, and tell it from the shaft. An inner race's follow the shaft.
+    has_own_sidebands = family.fault == "ball" and sum(line.sideband != 0 for line in family.lines) >= 2
+    if abs(hz / whole / machine.shaft - 1) <= UNSTEADY and not has_own_sidebands:
+        return f"harmonic {whole} of the shaft"
+    if machine.mains is None:
+        for line in np.outer(MAINS_HZ, [1, 2, 3, 6]).ravel():  # as motors, rectifiers and drives make them
+            if abs(hz - line) <= MAINS_ERROR / 2 * line + blur:
+                return f"mains hum at {line:g} Hz"
+    return None
+
+
+def _hidden(search: Search) -> tuple[str, Family] | None:
+    """A strong family that the mask has covered."""
+    machine = search.machine
+    unmasked = replace(search, machine=replace(machine, masked=np.zeros_like(machine.masked)))
+    families = [family for fault in FAULT_TYPES[:3] if (family := unmasked.family(fault)).strong]
+    if not families:
+        return None
+    family = max(families, key=attrgetter("score"))
+    order = family.hz / machine.shaft
+    is_shaft = machine.measured and abs(order - round(order)) < SLIP * order
+    return (
+        f"{_seen(family)}, but they cannot be told from harmonics of the {'shaft' if is_shaft else 'mains'}.",
+        family,
+    )

@@ -1,0 +1,34 @@
+"""The words and the table that the terminal and the page both show of a diagnosis."""
+
+from jaxbearing.diagnosis.stretch import Diagnosis
+from jaxbearing.report.tables import Table
+
+REPORT_MARK = "<!-- jaxbearing diagnose -->"  # tells a page that may be written over
+
+
+def speeds(result: Diagnosis) -> str:
+    given = f"{result.rpm:g} rpm"
+    shaft = (
+        f"{result.measured_rpm:.1f} rpm in the signal, {given} given"
+        if result.measured_rpm
+        else f"{given} given; the signal does not confirm that it turns at this speed"
+    )
+    return f"Shaft: {shaft}. Mains: {f'{result.mains_hz:.2f} Hz' if result.mains_hz else 'not seen'}."
+
+
+def evidence_table(result: Diagnosis) -> Table:
+    """A family that chance could have made gets no figures."""
+    rows = []
+    for fault, family in result.evidence.items():
+        harmonics = " ".join(str(line.harmonic) for line in family.lines if not line.sideband)
+        found = [
+            f"{family.hz:.2f}",
+            "hump" if family.smeared else harmonics,
+            str(sum(line.sideband != 0 for line in family.lines)),
+            f"{family.db:.0f}",
+            f"{family.depth:.0%}",
+        ]
+        rows.append([fault, f"{family.expected_hz:.2f}", *(found if family.proven else ["-"] * len(found))])
+    return Table(
+        ["fault", "expected Hz", "found Hz", "harmonics", "sidebands", "dB over floor", "depth"], rows
+    )
