@@ -80,14 +80,19 @@ def _as_data_error() -> Iterator[None]:
 
 
 def _load_public(name: str, source: Any, config: str | None, data_dir: Any) -> list[Recording]:
-    import tensorflow_datasets as tfds
-
     builder_class = getattr(import_module(f"tfds_builders.{name}.builder"), name.capitalize())
     configs = [selection.name for selection in builder_class.BUILDER_CONFIGS]
     if config not in (None, *configs):
         raise DataError(f"{name}'s config must be one of {', '.join(configs)}, got {config!r}")
     with _as_data_error():
-        builder = builder_class(config=config, data_dir=data_dir)
+        return recordings_of(builder_class(config=config, data_dir=data_dir), source)
+
+
+def recordings_of(builder: Any, source: Any = None) -> list[Recording]:
+    """Prepare a builder's dataset if need be. Samples come from TFDS's own source, a recording at a time."""
+    import tensorflow_datasets as tfds
+
+    with _as_data_error():
         builder.download_and_prepare(download_config=tfds.download.DownloadConfig(manual_dir=source))
         with reading_prepared(builder.data_dir):
             examples = builder.as_data_source("train")
@@ -109,7 +114,7 @@ def _load_public(name: str, source: Any, config: str | None, data_dir: Any) -> l
             condition=facts["condition"],
             rpm=facts["rpm"],
             geometry=Geometry(**facts["geometry"]),
-            source=f"{name}/{facts['file']}",
+            source=f"{builder.name}/{facts['file']}",
         )
         for position, facts in enumerate(builder.info.metadata["recordings"])
     ]

@@ -17,6 +17,7 @@ from jaxbearing.training.targets import Target, truth_of
 
 MEMORY_BUDGET = 2**30  # bytes of one table's features; a larger table goes to a temporary file
 AUGMENT_UP_TO = 30_000  # cached windows: plentiful data needs fewer draws
+RMS_WINDOWS = 8192
 BLOCK = 512  # windows read at a time
 
 
@@ -58,10 +59,7 @@ class FeatureTable:
     def for_training(cls, method: Method, windows: Windows, seed: int) -> "FeatureTable":
         """Each process computes its own share."""
         own = parallel.own_share(len(windows))
-        energy = sum(np.square(windows[own][rows].samples()).sum(axis=(0, 2)) for rows in batches(len(own)))
-        energy = sum(parallel.from_each_process(energy))
-        channel_rms = _nonzero(np.sqrt(energy / (len(windows) * windows.size)))
-        return cls.compute(method, windows, channel_rms, _draws(method, windows), seed, own)
+        return cls.compute(method, windows, _channel_rms(windows), _draws(method, windows), seed, own)
 
     @classmethod
     def for_any_split(cls, method: Method, windows: Windows, seed: int) -> "FeatureTable":
@@ -158,6 +156,15 @@ def tables_for(
 ) -> tuple[FeatureTable, FeatureTable]:
     training = FeatureTable.for_training(method, windows, seed)
     return training, FeatureTable.compute(method, validation, training.channel_rms)
+
+
+def _channel_rms(windows: Windows) -> list[float]:
+    """It only sets the unit, so of plentiful data evenly spaced runs will do, and few recordings are read."""
+    spacing = math.ceil(len(windows) / RMS_WINDOWS)
+    sample = windows[np.arange(len(windows)) // BATCH % spacing == 0]
+    own = sample[parallel.own_share(len(sample))]
+    energy = sum(np.square(own[rows].samples()).sum(axis=(0, 2)) for rows in batches(len(own)))
+    return _nonzero(np.sqrt(sum(parallel.from_each_process(energy)) / (len(sample) * windows.size)))
 
 
 def _draws(method: Method, windows: Windows) -> int:
