@@ -28,7 +28,12 @@ from jaxbearing.method import Method, require
 from jaxbearing.report import page, tables
 from jaxbearing.training.loop import check_seed, settings_of, with_epochs
 from jaxbearing.training.model import Model
-from jaxbearing.training.parallel import choose_devices, from_first_process, is_first_process
+from jaxbearing.training.parallel import (
+    choose_devices,
+    from_each_process,
+    from_first_process,
+    is_first_process,
+)
 from jaxbearing.training.workspace import Claim, has_work, refuse_other_work, workspace, write_whole
 
 CHECKPOINTS = "checkpoints"
@@ -41,6 +46,7 @@ def run(
     method = with_options(method, options)
     with joined(options.cluster):
         check_early(options)
+        from_each_process(0)  # a first exchange waits only briefly, so it must come before the slow reading
         if options.out and is_first_process():
             refuse_other_work(options.out)
         _run(method, options, load() if load else recordings_for(options))

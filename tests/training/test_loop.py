@@ -140,3 +140,14 @@ def test_bad_input_is_refused(call, error, message):
 def test_a_silent_recording_gets_no_label(model):
     with pytest.raises(DataError, match="is silent"):
         model.predict(jb.Recording({"x": np.full(100, 3.0)}, 2000))
+
+
+def test_bfloat16_rounds_the_products_and_keeps_a_float32_model(model):
+    rounded = jb.fit(Toy(recipe=replace(Toy.recipe, precision="bfloat16")), tones())
+    assert {
+        leaf.dtype.name
+        for leaf in jax.tree.leaves(nnx.state(rounded.network, nnx.Param, nnx.BatchStat, ...)[:2])
+    } == {"float32"}
+    assert rounded.network.head.dtype is None
+    assert 1e-5 < np.median(np.abs(weights_of(rounded) - weights_of(model))) < 0.02
+    assert [rounded.predict(r).label for r in tones(seed=1)] == ["inner", "outer", "ball"]
