@@ -2,8 +2,9 @@
 
 import csv
 import hashlib
+import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -26,3 +27,12 @@ def checksum(path: Path, *, git_blob: bool = False) -> str:
     digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if git_blob else hashlib.sha256()
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: digest).hexdigest()
+
+
+def load_columns(file: IO[str], **options: Any) -> np.ndarray:
+    """`numpy.loadtxt`, for which a file without rows is an error, and not a warning."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        columns = np.loadtxt(file, **options)
+    if not columns.size:
+        raise ValueError("it has no rows")
+    return columns

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
 
 from jaxbearing.data.recording import Recording
-from jaxbearing.data.splits import Split, _class_of
+from jaxbearing.data.splits import Split, class_of
 from jaxbearing.data.windows import RATE_TOLERANCE, Windows
 from jaxbearing.training.familiarity import fair_sample
 from jaxbearing.training.features import batches
@@ -47,7 +47,7 @@ def shortcuts(split: Split) -> list[str]:
     """A sentence for each cue that alone tells a class apart, or gets much of the test side right."""
     train, test = (fair_sample(side, WINDOWS) for side in (split.train, split.test))
     sources = train.sources + test.sources
-    known, asked = np.split(np.array([_class_of(source) for source in sources]), [len(train)])
+    known, asked = np.split(np.array([class_of(source) for source in sources]), [len(train)])
     names, counts = np.unique(asked, return_counts=True)
     guess = counts.max() / len(asked)
     sentences = []

@@ -27,8 +27,8 @@ NOISE_TOLERANCE_DB = 2.5  # a flat spectrum is near every other, so it must matc
 DOUBTS = (
     None,
     "a channel is silent: check the sensor",
-    "it is far louder than such signals in training: check the unit and the gain",
-    "it is far quieter than such signals in training: check the unit and the gain",
+    "it is far louder than its like in training: check the unit, the gain and the machine",
+    "it is far quieter than its like in training: check the unit, the gain and the machine",
     "it is featureless noise, as from a stopped machine or a loose sensor",
     "its spectrum is unlike any in training, as from another machine, sensor position or kind of fault",
 )
@@ -50,6 +50,11 @@ def _bands(window: int) -> tuple[int, int]:
     return count, bins // count
 
 
+def _chance(window: int) -> float:
+    """The scatter of white noise's bands, in dB."""
+    return 5.35 / math.sqrt(_bands(window)[1])
+
+
 def signatures(samples: Any) -> Any:
     """From centred [window, channel, time] to [window, channel, 2 + band]: level, kurtosis and bands."""
     xp, size = samples.__array_namespace__(), samples.shape[-1]
@@ -66,10 +71,8 @@ def signatures(samples: Any) -> Any:
 
 def _is_featureless(marks: Any, window: int) -> Any:
     """[window, channel]: without impacts, and as flat as white noise above the bands where hum lies."""
-    count, width = _bands(window)
-    chance = 5.35 / math.sqrt(width)  # the scatter of white noise's bands, in dB
-    relief = marks[..., 2 + count // 4 :].std(axis=-1)
-    return (relief < math.hypot(1.5 * chance, 1.0)) & (marks[..., 1] < 10 * math.log10(4.5))
+    relief = marks[..., 2 + _bands(window)[0] // 4 :].std(axis=-1)
+    return (relief < math.hypot(1.5 * _chance(window), 1.0)) & (marks[..., 1] < 10 * math.log10(4.5))
 
 
 def _gaps(marks: Any, exemplars: np.ndarray) -> tuple[Any, Any]:
@@ -97,7 +100,8 @@ class Familiarity:
         marks = np.concatenate(parts)
         gaps = np.concatenate([_gaps(part, marks)[0].mean(axis=-1) for part in parts])
         nearest = np.sort(gaps, axis=1)[:, min(1, len(marks) - 1)]  # after the window itself
-        return cls(marks.astype("<f2").tobytes(), float(np.sqrt(np.median(nearest))))
+        # More than chance would only measure how far apart a few recordings lie.
+        return cls(marks.astype("<f2").tobytes(), min(math.sqrt(np.median(nearest)), _chance(windows.size)))
 
     def fits(self, channels: int, window: int) -> bool:
         size = 2 * channels * (2 + _bands(window)[0])
@@ -116,7 +120,7 @@ class Familiarity:
             level_gaps = xp.where(silent[:, None], level_gaps, 0)
         loose = math.inf if transfers else max(TOLERANCE_DB, 2.5 * self.scatter)
         tight = max(NOISE_TOLERANCE_DB, 1.5 * self.scatter)
-        limits = xp.where(featureless | silent, tight, loose)[:, None] ** 2
+        limits = xp.where(featureless, tight, loose)[:, None] ** 2
 
         def within(gaps: Any) -> Any:
             return (gaps / limits).mean(axis=-1) <= 1
@@ -124,7 +128,7 @@ class Familiarity:
         level_excess = xp.maximum(xp.abs(level_gaps) - LEVEL_PLAY_DB, 0) / 2
         alike = within(shape_gaps)
         louder = xp.where(alike, level_gaps.mean(axis=-1), 0).sum(axis=1) > 0
-        scaled = alike.any(axis=1) & ~featureless.all(axis=1)
+        scaled = alike.any(axis=1) & ~featureless.any(axis=1)
         familiar = within(shape_gaps + level_excess**2).any(axis=1)
         cases = [familiar, silent.any(axis=1), scaled & louder, scaled, featureless.any(axis=1)]
         return xp.select(cases, list(range(len(cases))), len(cases))

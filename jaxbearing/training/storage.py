@@ -164,7 +164,7 @@ def read_description(folder: str | PathLike) -> Description:
     raise DataError(f"{path} has format {version}, newer than this release's {FORMAT_VERSION}: upgrade")
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path, limit: int = MAX_WEIGHT_BYTES) -> dict[str, np.ndarray]:
     """With TensorStore, on which Orbax stands: its reads are quick to start, and fail without log lines."""
     base = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{path}/"}}
     store = tensorstore.KvStore.open(base).result()
@@ -178,8 +178,8 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         * array.dtype.numpy_dtype.itemsize
         for array in arrays.values()
     )
-    if sum(sizes) > MAX_WEIGHT_BYTES:
-        raise DataError(f"{path} holds over {MAX_WEIGHT_BYTES >> 30} GiB of weights, the limit for a model")
+    if sum(sizes) > limit:
+        raise DataError(f"{path} holds over {limit >> 30} GiB of weights, the limit for a model")
     return {name: array.read().result() for name, array in arrays.items()}
 
 
@@ -211,7 +211,7 @@ def restore_network(folder: str | PathLike, description: Description, method: Me
     misfit = DataError(f"{path} does not fit the network that {description.method} builds now")
 
     def build() -> nnx.Module:
-        rngs = _rationed_rngs(4 * len(arrays), misfit)
+        rngs = _rationed_rngs(2 * len(arrays), misfit)
         return method.network(description.shapes, len(description.classes), rngs)
 
     # Abstract, so that no initial weights are drawn. Random streams are not stored, and start afresh.
@@ -231,9 +231,3 @@ def restore_network(folder: str | PathLike, description: Description, method: Me
         variable.set_value(jax.device_put(arrays[name]))
     network.eval()
     return network
-
-
-def restore_weights(folder: str | PathLike, description: Description, network: nnx.Module) -> None:
-    arrays = read_arrays(Path(folder, "weights").resolve())
-    for name, variable in _named(network).items():
-        variable.set_value(jax.device_put(arrays[name]))

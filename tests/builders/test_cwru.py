@@ -109,13 +109,13 @@ def test_a_missing_load_is_refused(tmp_path):
         )
 
 
-def test_real_files_renamed_and_nested(recordings_folder, tmp_path, capsys):
+def test_real_files_renamed_and_nested(recordings_folder, tmp_path, caplog):
     for depth, number in enumerate(CWRU_PAPER):
         folder = tmp_path.joinpath("source", *["deeper"] * depth)
         folder.mkdir(parents=True)
         shutil.copy(recordings_folder / f"cwru/{number}.mat", folder / f"{CWRU_PAPER[depth - 1]}_0.mat")
     normal, *faults = load_dataset("cwru", source=tmp_path / "source")
-    assert "checksum" not in capsys.readouterr().err
+    assert "checksum" not in caplog.text
     assert (normal.faults, normal.sample_rate, normal.channels["FE"].shape) == ((), 12_000, (60_985,))
     for number, recording in zip(CWRU_PAPER[1:], faults, strict=True):
         original = loadmat(recordings_folder / f"cwru/{number}.mat")

@@ -22,12 +22,14 @@ write_small = partial(write_paderborn, runs=2, duration=0.002)
 def test_selections():
     assert {name: len(entries) for name, entries in ENTRIES.items()} == {
         "paper": 8 * 20,
+        "all_conditions": 8 * 80,
         "unseen_bearings": 17 * 80 - 4,
         "all": 32 * 80 - 5,
     }
     labels = {
         name: Counter({e.bearing: e.label for e in entries}.values()) for name, entries in ENTRIES.items()
     }
+    assert labels["all_conditions"] == labels["paper"] == dict.fromkeys(PADERBORN_PAPER, 1)
     assert labels["unseen_bearings"] == {"healthy": 6, "outer": 5, "inner": 6}
     assert labels["all"] == {"healthy": 6, "outer": 12, "inner": 11, "inner+outer": 3}
     smaller = {entry.bearing for entry in ENTRIES["all"] if entry.geometry.pitch_diameter == 28.55}
@@ -62,7 +64,7 @@ def test_archives_and_their_nested_contents_give_the_same(tmp_path):
         np.testing.assert_equal(dict(one.channels), dict(other.channels))
 
 
-def test_the_corrupt_file_and_the_duplicates_are_left_out_by_name(tmp_path, capsys):
+def test_the_corrupt_file_and_the_duplicates_are_left_out_by_name(tmp_path, caplog):
     source = write_small(tmp_path / "source", BEARINGS, layouts.PADERBORN_CONDITIONS, runs=1)
     write_small(source, ["KA04"], ["N09_M07_F10", "N15_M07_F04"], runs=20)
     (source / "KA08/N15_M01_F10_KA08_2.mat").write_bytes(b"corrupt")
@@ -72,7 +74,7 @@ def test_the_corrupt_file_and_the_duplicates_are_left_out_by_name(tmp_path, caps
     assert {recording.faults for recording in recordings if recording.bearing == "KB23"} == {
         ("inner", "outer")
     }
-    assert "N15_M01_F10_KA08_2.mat (corrupt in the official archive)" in capsys.readouterr().err
+    assert "N15_M01_F10_KA08_2.mat (corrupt in the official archive)" in caplog.text
 
 
 def test_the_mirror_stands_in(tmp_path, site, publish, data_dir):

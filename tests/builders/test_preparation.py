@@ -59,13 +59,13 @@ def test_loading_again_reads_no_source_file(source, monkeypatch):
     np.testing.assert_array_equal(healthy_sound(source), first)
 
 
-def test_originals_stand_for_the_download_and_a_copy_does_not(source, publish, capsys):
+def test_originals_stand_for_the_download_and_a_copy_does_not(source, publish, caplog):
     publish(Ottawa, source)
     original = healthy_sound(source)
-    assert "checksum" not in capsys.readouterr().err
+    assert "checksum" not in caplog.text
     overwrite(source / HEALTHY, 1)
     assert set(healthy_sound(source)) == {1}
-    assert "the checksum of 'H_1_0.mat' is not the original's" in capsys.readouterr().err
+    assert "the checksum of 'H_1_0.mat' is not the original's" in caplog.text
     np.testing.assert_array_equal(healthy_sound(), original)
 
 
@@ -95,12 +95,12 @@ def test_links_and_litter_are_no_obstacle_and_the_source_is_untouched(source, tm
     assert {path: path.lstat().st_ctime_ns for path in [source, *source.rglob("*")]} == before
 
 
-def test_a_missing_repeat_is_named_at_every_load(tmp_path, capsys):
+def test_a_missing_repeat_is_named_at_every_load(tmp_path, caplog):
     source = write_ottawa(tmp_path / "source", None, duration=0.002)
     (source / "2_Inner_Race_Faults/I_3_1.mat").unlink()
     for _ in range(2):
         assert len(load_dataset("ottawa", source=source, config="all")) == 59
-        assert "without I_3_1.mat" in capsys.readouterr().err
+    assert caplog.text.count("without 'I_3_1.mat'") == 2
 
 
 @pytest.mark.parametrize(

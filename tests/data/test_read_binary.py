@@ -152,7 +152,8 @@ def test_a_file_cut_short(tmp_path, save):
         jb.read(path)
 
 
-def test_declared_sizes_are_refused_before_reading(tmp_path):
+@pytest.mark.parametrize("stream", [False, True])
+def test_declared_sizes_are_refused_before_reading(tmp_path, stream):
     with (tmp_path / "a.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(
             file, {"descr": "<f8", "fortran_order": False, "shape": (2**40,)}
@@ -163,9 +164,16 @@ def test_declared_sizes_are_refused_before_reading(tmp_path):
     element = zlib.compress(struct.pack("<II", 14, 2**32 - 8))
     header = b"MATLAB 5.0".ljust(124) + b"\0\1IM"
     (tmp_path / "c.mat").write_bytes(header + 2 * (struct.pack("<II", 15, len(element)) + element))
-    for name in ("a.npy", "b.mat", "c.mat"):
+    with (tmp_path / "bytes.npy").open("wb") as file:  # 2 GiB as stored, and 8 as float32
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "|i1", "fortran_order": False, "shape": (2**31,)}
+        )
+    (tmp_path / "d.csv").write_text(("0.5," * 200 + "1\n") * 1000 + "1\n" * 3_000_000)
+    with (tmp_path / "e.wav").open("wb") as file:
+        file.truncate(2**32 + 1)
+    for name in ("a.npy", "b.mat", "c.mat", "bytes.npy", "d.csv", "e.wav"):
         with pytest.raises(DataError, match="over the limit of 4 GiB"):
-            jb.read(tmp_path / name)
+            jb.read(tmp_path / name, stream=stream)
 
 
 def test_size_limit(tmp_path, monkeypatch):

@@ -218,11 +218,14 @@ REFUSED = {
     "has no signal, only the time": "time\n" + rows(TIMES),
     "over the limit of 256 channels": rows(SIGNALS[:, :1] * np.ones(300)),
     "no table of plain numbers": "time,a,b\n",
+    "has no table of plain numbers": "Accelerometer,Acoustic,Speed,Load,Temperature Difference\n",
+    f"column '{'x' * 200}': 'NaN'": "x" * 40_000 + ",b\n1.5,2\n1.2,3\nNaN,4\n",
     "is empty; save": "",
     "is neither MAT": bytes(range(256)) + bytes(100),
 }
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("message", REFUSED)
 def test_refusals_name_the_file_and_the_cause(read, message):
     with pytest.raises(DataError, match=r"^\S+signal.dat: [^\n]+$") as error:

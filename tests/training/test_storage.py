@@ -1,14 +1,19 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
 import jaxbearing as jb
 from jaxbearing.errors import DataError
+from jaxbearing.training import storage
 from tests.toy import Toy, tones
 
 SAMPLES = Path(__file__).parent / "format-1"
@@ -35,6 +40,7 @@ def test_a_loaded_model_has_the_stored_settings_and_gives_the_same_predictions(s
     assert (loaded.method, loaded.classes, loaded.simulated) == (Toy(hop=16), ("内圈", "b", "c"), True)
     before, after = (m.predict(tones(seed=5)[0]).window_probabilities for m in (model, loaded))
     assert np.array_equal(before, after)
+    assert (loaded.familiarity, loaded.sharp_filter) == (model.familiarity, True)
 
 
 @pytest.mark.parametrize("name", ["mffd", "mtsf_fm"])
@@ -43,8 +49,13 @@ def test_models_stored_in_format_1_still_give_their_predictions(name):
     expected = json.loads((SAMPLES / "expected.json").read_text())[name]
     recording = jb.Recording(dict(np.load(SAMPLES / "simulated.npz")), 12_000)
     with jax.default_matmul_precision("highest"):
-        got = jb.load_model(SAMPLES / name).predict(recording).probabilities
-    assert got == pytest.approx(expected, abs=2e-3)
+        model = jb.load_model(SAMPLES / name)
+        assert model.predict(recording).probabilities == pytest.approx(expected, abs=2e-3)
+        # Another rate still goes through SciPy's own filter.
+        fast = {name: np.repeat(x - x.mean(), 2) for name, x in recording.channels.items()}
+        slow = {name: resample_poly(x, 1, 2) for name, x in fast.items()}
+        got, expected = (model.predict(r) for r in (jb.Recording(fast, 24_000), jb.Recording(slow, 12_000)))
+    np.testing.assert_allclose(got.window_probabilities, expected.window_probabilities, atol=1e-4)
 
 
 def test_a_method_of_one_s_own_must_be_passed(saved):
@@ -80,7 +91,20 @@ def test_saving_never_overwrites(saved, copy):
 
 def edit(folder, **changes):
     path = folder / "model.json"
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+    entries = json.loads(path.read_bytes()) | changes
+    path.write_text(json.dumps(entries | {"sha256": storage._seal(entries)}))
+
+
+def change_a_digit(folder):
+    path = folder / "model.json"
+    path.write_bytes(path.read_bytes().replace(b"1000.0", b"1080.0"))
+
+
+def flip_a_bit(folder):
+    for path in (folder / "weights").rglob("d/*"):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 1
+        path.write_bytes(content)
 
 
 def cut_weights(folder):
@@ -93,7 +117,15 @@ def cut_weights(folder):
     [
         (lambda folder: (folder / "model.json").unlink(), "model.json cannot be read"),
         (lambda folder: (folder / "model.json").write_text('{"format_v'), "model.json is damaged"),
-        (lambda folder: edit(folder, format_version=2), "format 2, newer than"),
+        (lambda folder: edit(folder, format_version=3), "format 3, newer than"),
+        (lambda folder: (folder / "model.json").write_text("[" * 10**5), "model.json is damaged"),
+        (lambda folder: os.truncate(folder / "model.json", 2**33), "at most 16 MiB"),
+        (change_a_digit, "checksum does not match"),
+        (lambda folder: edit(folder, channels=["x", "y"]), "scaling does not fit"),
+        (lambda folder: edit(folder, shapes={"spectrum": [10**9]}), "scaling does not fit"),
+        (lambda folder: edit(folder, familiarity={"exemplars": "AAAA", "scatter": 1}), "its familiarity"),
+        (lambda folder: (folder / "weights/manifest.ocdbt").unlink(), "weights is missing or damaged"),
+        (flip_a_bit, "weights is missing or damaged"),
         (lambda folder: edit(folder, classes=["a", "b"]), "weights does not fit"),
         (lambda folder: edit(folder, settings={"window": "wide"}), "settings that Toy does not accept"),
         (lambda folder: edit(folder, weights_sha256="0"), "weights is missing or damaged"),
@@ -101,7 +133,43 @@ def cut_weights(folder):
         (cut_weights, "weights is missing or damaged"),
     ],
 )
-def test_a_damaged_model_is_refused_by_name(copy, damage, message):
+def test_a_damaged_model_is_refused_by_name(copy, damage, message, capfd, caplog):
     damage(copy)
     with pytest.raises(DataError, match=message):
         jb.load_model(copy, method=Toy)
+    assert not capfd.readouterr().err + caplog.text
+
+
+@pytest.mark.parametrize(
+    ("forged", "message"),
+    [
+        ({"image_depth": 2**24}, "does not fit"),
+        ({"image_widths": [2**23, 2**24]}, "does not fit"),
+        ({"order": 2**24}, "does not fit"),
+        ({"window": 10**12}, "over the limit"),
+    ],
+)
+def test_forged_settings_cannot_make_loading_endless(tmp_path, forged, message):
+    folder = shutil.copytree(SAMPLES / "mffd", tmp_path / "copy")
+    edit(folder, settings=json.loads((folder / "model.json").read_bytes())["settings"] | forged)
+    with pytest.raises(DataError, match=message):
+        jb.load_model(folder)
+
+
+def test_weights_past_the_limit_are_not_read(saved):
+    with pytest.raises(DataError, match="the limit for a model"):
+        storage.read_arrays(saved[1] / "weights", limit=100)
+
+
+def test_a_model_saved_on_two_devices_loads_on_one_and_runs_no_orbax(saved):
+    script = """
+import json, sys, jax, jaxbearing as jb
+from tests.toy import Toy, tones
+probabilities = jb.load_model(sys.argv[1], method=Toy).predict(tones(seed=5)[0]).probabilities
+print(json.dumps([jax.device_count(), "orbax" in sys.modules, probabilities]))
+"""
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
+    root = Path(__file__).parents[2]
+    output = subprocess.check_output([sys.executable, "-c", script, saved[1]], cwd=root, env=environment)
+    expected = saved[0].predict(tones(seed=5)[0]).probabilities
+    assert json.loads(output) == [1, False, pytest.approx(expected, abs=1e-3)]

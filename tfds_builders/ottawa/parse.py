@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfds_builders.errors import DatasetError
-from tfds_builders.native import Signals
+from tfds_builders.native import Signals, load_columns
 
 SAMPLE_RATE = 42_000.0  # MFFD's paper says 48 kHz, in error
 NOMINAL_RPM = 1775.0  # the logged speed is unreliable
@@ -40,6 +40,6 @@ def parse_csv(path: Path) -> Signals | None:
         if not file.readline(1000).replace('"', "").startswith(CSV_HEADER):
             return None
         try:
-            return _signals(np.loadtxt(file, delimiter=",", quotechar='"', usecols=(0, 1), ndmin=2))
+            return _signals(load_columns(file, delimiter=",", quotechar='"', usecols=(0, 1), ndmin=2))
         except ValueError as error:
             raise DatasetError(f"{path} is damaged; get a fresh copy ({error})") from error

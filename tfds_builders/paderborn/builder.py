@@ -34,7 +34,7 @@ def _selection(name: str, description: str, bearings: Sequence[str], conditions:
     entries = [
         Entry(
             file=f"{condition}_{code}_{run}.mat",
-            label=code if name == "paper" else "+".join(FAULTS[code[1]]) or "healthy",
+            label=code if bearings is PAPER else "+".join(FAULTS[code[1]]) or "healthy",
             faults=FAULTS[code[1]],
             bearing=code,
             condition=condition,
@@ -56,6 +56,7 @@ class Paderborn(BearingBuilder):
 
     BUILDER_CONFIGS: ClassVar = [
         _selection("paper", "Eight bearings at one condition.", PAPER, CONDITIONS[:1]),
+        _selection("all_conditions", "The eight bearings at all four conditions.", PAPER, CONDITIONS),
         _selection(
             "unseen_bearings", "17 bearings, healthy or really damaged.", HEALTHY + REAL_DAMAGE, CONDITIONS
         ),

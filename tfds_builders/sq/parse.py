@@ -3,10 +3,8 @@
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from tfds_builders.errors import DatasetError
-from tfds_builders.native import Signals
+from tfds_builders.native import Signals, load_columns
 
 HEADER_LINES = 16
 CHANNELS = {"ch2": "vibration", "ch3": "tacho"}
@@ -23,7 +21,7 @@ def parse(path: Path) -> Signals | None:
             return None
         try:
             sample_rate, stated = float(header["Sample Rate"]), int(header.get("Block Size", 1))
-            samples = np.loadtxt(file, usecols=1, ndmin=1)
+            samples = load_columns(file, usecols=1, ndmin=1)
         except ValueError as error:
             raise DatasetError(f"{path} is damaged; get a fresh copy ({error})") from error
     if len(samples) < stated:

@@ -128,6 +128,7 @@ def _reader_of(path: Path) -> ModuleType:
 def _separate(contents: Contents) -> tuple[dict[str, np.ndarray], list[Rate]]:
     """A file's channels, and all that it says of their rate."""
     channels, axes, rates = {}, {}, list(contents.rates)
+    check_size(sum(values.size * max(values.itemsize, 4) for values in contents.columns.values()))
     for name, values in contents.columns.items():
         values = np.ascontiguousarray(values, np.result_type(values.dtype, np.float32))
         if not len(values):

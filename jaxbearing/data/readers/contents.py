@@ -15,6 +15,7 @@ from tfds_builders.native import Signals
 
 MAX_BYTES = 4 * 2**30  # of a file, and of its contents once decompressed
 MAX_CHANNELS = 256
+LONGEST_NAME = 200  # of a column, since messages quote it
 
 
 class NoSignalError(DataError):
@@ -88,7 +89,7 @@ def distinct(names: Iterable[str]) -> list[str]:
     """Column names in which a blank becomes its position, and a repeat gains it."""
     result: list[str] = []
     for position, name in enumerate(names, 1):
-        name = name or str(position)
+        name = name[:LONGEST_NAME] or str(position)
         while name in result:
             name = f"{name}.{position}"
         result.append(name)

@@ -60,8 +60,9 @@ def _version5_size(path: Path) -> int:
             file.seek(end)
     check_size(total)
     # Cells and structs take memory by their shape, however few bytes follow.
-    shapes = (shape for _, shape, kind in scipy.io.whosmat(path) if kind in ("cell", "struct"))
-    return total + 8 * sum(map(math.prod, shapes))
+    counts = [(math.prod(shape), kind) for _, shape, kind in scipy.io.whosmat(path) if kind != "sparse"]
+    check_size(4 * sum(count for count, _ in counts))  # short integers become float32
+    return total + 8 * sum(count for count, kind in counts if kind in ("cell", "struct"))
 
 
 def _hdf5_size(path: Path) -> int:
@@ -74,7 +75,7 @@ def _hdf5_size(path: Path) -> int:
             if not isinstance(link, h5py.HardLink):
                 return True
             if isinstance(item := file[name], h5py.Dataset):
-                sizes.append(item.nbytes)
+                sizes.append(max(item.nbytes, 4 * (item.size or 0), math.prod(item.chunks or ())))
                 return bool(item.external or item.is_virtual) or None
             return None
 

@@ -17,7 +17,7 @@ def _is_pickled(file: IO[bytes]) -> bool:
     version = np.lib.format.read_magic(file)
     header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
     shape, _, dtype = header(file)
-    check_size(np.prod(shape, dtype=float) * dtype.itemsize)
+    check_size(np.prod(shape, dtype=float) * max(dtype.itemsize, 4))  # short integers become float32
     file.seek(0)
     return dtype.hasobject
 

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from jaxbearing.data.readers import vocabulary
-from jaxbearing.data.readers.contents import Contents, check_size, notify, open_text
+from jaxbearing.data.readers.contents import MAX_BYTES, Contents, check_size, notify, open_text
 from jaxbearing.data.readers.layout import (
     BLANK,
     CLOCK,
@@ -68,6 +69,8 @@ def _read_table(blocks: Iterator[str], path: Path) -> Contents:
     head = block.split("\n", HEAD_LINES)[:HEAD_LINES]
     layout = find_layout(head)
     table = _Table(layout)
+    if 4 * len(table.columns) * path.stat().st_size > MAX_BYTES:  # else too few rows to pass the limit
+        check_size(8 * len(table.columns) * _count_lines(path), "the size of its numbers")
     table.add(block.split("\n", layout.start)[-1])
     for block in blocks:
         table.add(block)
@@ -89,6 +92,11 @@ def _read_table(blocks: Iterator[str], path: Path) -> Contents:
     if len(layout.names) == 1 and len(skips):
         notify(path, f"row {lines[skips[0]] + 1} has no value; passed over {len(skips)} such rows as blank")
     return contents
+
+
+def _count_lines(path: Path) -> int:
+    with open_text(path, errors="replace") as file:
+        return sum(block.count("\n") for block in iter(partial(file.read, BLOCK), ""))
 
 
 def _stand_upright(block: str) -> str:
@@ -127,7 +135,6 @@ class _Table:
         for parts, part in zip(self.columns.values(), values, strict=True):
             parts.append(part)
         self.lines.append(numbers)
-        check_size(8 * len(self.columns) * sum(map(len, self.lines)), "the size of its numbers")
 
     def _parse_regular(self, block: str, count: int) -> list[np.ndarray] | None:
         """The columns of `count` lines that all are sound rows, or else None."""

@@ -1,0 +1,137 @@
+import tracemalloc
+from dataclasses import dataclass, replace
+
+import jax
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+import jaxbearing as jb
+from jaxbearing.data import stretches
+from jaxbearing.data.readers.stored import EXCERPT, StoredChannel
+from jaxbearing.data.windows import Windows, conform
+from jaxbearing.errors import DataError
+from tests.toy import Toy, tones
+
+LABELS = ("inner", "outer")
+NOISE = np.random.default_rng(0).normal(size=(3 * EXCERPT + 5, 2)).astype(np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wide(Toy):
+    window: int = 512
+    hop: int = 512
+
+    def features(self, windows, context):
+        return super().features(windows[..., :32], context)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return jb.fit(Wide(), tones(LABELS, length=20_000))
+
+
+def signal(label, length, seed=1):
+    return tones(LABELS, length=length, seed=seed)[LABELS.index(label)].channels["x"]
+
+
+def predict(model, *parts, rate=1000, **options):
+    return model.predict(jb.Recording({"x": np.concatenate(parts)}, rate), **options)
+
+
+def test_the_timeline_follows_the_signal(model):
+    got = predict(model, signal("inner", 10_240), np.zeros(5120), signal("outer", 20_480))
+    assert (got.label, got.unfamiliar) == ("outer", None)
+    assert [period.label for period in got.timeline] == ["inner", "unfamiliar", "outer"]
+    assert [period.start for period in got.timeline] == pytest.approx([0, 10.24, 15.36])
+    assert [period.end for period in got.timeline] == pytest.approx([10.24, 15.36, 35.84])
+    assert np.flatnonzero(~got.window_familiar).tolist() == list(range(20, 30))
+    assert list(got.probabilities.values()) == pytest.approx(got.window_probabilities.mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("samples", "reason"),
+    [
+        (np.full(5000, 0.1), "silent"),
+        (NOISE[:5000, 0], "featureless noise"),
+        (9.81 * signal("inner", 5000), "louder"),
+        (signal("inner", 5000) / 1000, "quieter"),
+        (np.cumsum(NOISE[:5000, 0]) / 10, "another machine"),
+    ],
+)
+def test_a_strange_signal_gets_no_confident_label(model, samples, reason):
+    got = predict(model, samples, refuse_silence=False)
+    assert (got.label, got.probabilities) == ("unfamiliar", dict.fromkeys(LABELS, 0.5))
+    assert reason in got.unfamiliar
+
+
+def test_silence_is_refused_by_default_and_always_by_a_model_that_cannot_flag(model):
+    for subject, options in ((model, {}), (replace(model, familiarity=None), {"refuse_silence": False})):
+        with pytest.raises(DataError, match="is silent"):
+            predict(subject, np.ones(5000), rate=1234, **options)
+
+
+def test_no_length_compiles_anew(model, caplog):
+    predict(model, signal("inner", 2000))
+    with jax.log_compiles():
+        for windows in (2, 33, 65, 100):
+            assert len(predict(model, signal("inner", 512 * windows)).times) == windows
+    assert "Compiling" not in caplog.text
+
+
+@given(
+    rate=st.sampled_from([1000, 1000.5, 4000, 1280, 850]),
+    length=st.integers(300, 9000),
+    window=st.integers(2, 70),
+    hop=st.integers(1, 900),
+)
+def test_stretches_give_the_windows_of_the_whole(rate, length, window, hop):
+    recording = jb.Recording({"a": NOISE[:length, 0], "b": NOISE[:length, 1] + 5}, rate)
+    whole = Windows.cut([conform(recording, "ba", 1000, window)], window, hop)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stretches, "STRETCH", 700)
+        parts = [*stretches.stretches(recording, "ba", 1000, window, hop, sharp=True)]
+    got = np.concatenate([part.samples() for part in parts])
+    # Beyond the ends, the filter takes the mean, which is a stretch's own.
+    inside = (whole.starts > 64) & (whole.starts + window < length * 1000 / rate - 64)
+    np.testing.assert_allclose(got[inside], whole.samples()[inside], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.wav", lambda path: soundfile.write(path, NOISE / 8, 8000)),
+        ("a.flac", lambda path: soundfile.write(path, NOISE / 8, 8000)),
+        ("columns.npy", lambda path: np.save(path, NOISE)),
+        ("rows.npy", lambda path: np.save(path, NOISE.T)),
+        ("timed.npy", lambda path: np.save(path, np.c_[np.arange(len(NOISE)) / 8000, NOISE])),
+    ],
+)
+def test_a_streamed_file_reads_as_the_whole(tmp_path, name, save):
+    save(tmp_path / name)
+    whole, streamed = (jb.read(tmp_path / name, stream=stream) for stream in (False, True))
+    assert (list(streamed.channels), streamed.sample_rate) == (list(whole.channels), whole.sample_rate)
+    for one, other in zip(streamed.channels.values(), whole.channels.values(), strict=True):
+        assert isinstance(one, StoredChannel)
+        for rows in (slice(None), slice(5, 9), slice(EXCERPT - 1, 2 * EXCERPT + 7), slice(-3, None)):
+            np.testing.assert_array_equal(one[rows], other[rows])
+
+
+def test_a_bad_sample_late_in_a_streamed_file_is_named(tmp_path):
+    np.save(tmp_path / "a.npy", np.r_[NOISE[:, 0], np.nan])
+    with pytest.raises(DataError, match=f"a.npy: sample {len(NOISE) + 1}, column '1' is nan"):
+        jb.read(tmp_path / "a.npy", stream=True).channels["1"][-10:]
+
+
+def test_memory_does_not_grow_with_a_file(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(stretches, "STRETCH", EXCERPT)
+    peaks = []
+    for repeats in (16, 96):
+        np.save(tmp_path / "a.npy", np.tile(signal("outer", 16_000), repeats))
+        tracemalloc.start()
+        assert model.predict(jb.read(tmp_path / "a.npy", sample_rate=1000, stream=True)).label == "outer"
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0] < (tmp_path / "a.npy").stat().st_size
