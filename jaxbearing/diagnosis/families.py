@@ -69,6 +69,14 @@ class Family:
     def db(self) -> float:
         return max((line.db for line in self.lines), default=0.0)
 
+    @property
+    def sidebands(self) -> int:
+        return sum(line.sideband != 0 for line in self.lines)
+
+    @property
+    def loud(self) -> bool:
+        return self.db >= _db(LOUD)
+
 
 @dataclass(frozen=True)
 class Search:

@@ -70,23 +70,30 @@ def _comb(
     harmonics: np.ndarray,
     but: Comb | None = None,
 ) -> Comb | None:
-    """The best comb near `guess`, if its first or second line is clear. It uses no line of `but`."""
+    """The best comb near `guess` with a clear first line, or a clear second and another, that `but` lacks."""
     candidates = guess * np.linspace(1 - tolerance, 1 + tolerance, 1001)
     wanted = np.outer(harmonics, candidates)
     peaks = [_peaks(spectra, power, wanted) for power in powers]
     hz, heights = np.array(peaks).swapaxes(0, 1)  # each [spectrum, harmonic, candidate]
-    heights *= ~_near(spectra, but, 0.5)[spectra.index(hz)]
     # A candidate earns a peak's height as far as it agrees with the peak's frequency.
     lines = heights * np.exp(-(((hz - wanted[None]) / (0.7 * spectra.bin)) ** 2))
+    own = (lines >= CLEAR) & ~_near(spectra, but, 0.5)[spectra.index(hz)]
+    clear = own.any(axis=0)
+    anchored = clear[0] | (clear[harmonics == 2].any(axis=0) & (clear.sum(axis=0) >= 2))
     # Many lines count for more than one loud one, which may be another machine's.
-    scores = np.log1p(lines / 4).sum(axis=(0, 1)) * (lines[:, harmonics <= 2].max(axis=(0, 1)) >= CLEAR)
+    scores = np.log1p(lines / 4).sum(axis=(0, 1)) * anchored
     best = scores.argmax()
     if not scores[best]:
         return None
     # The higher and the stronger a line, the more exactly it gives the frequency.
-    weights = harmonics[None] ** 2 * np.minimum(lines[..., best], 1000) * (lines[..., best] >= CLEAR)
-    estimate = np.average(hz[..., best] / harmonics[None], weights=weights)
-    return Comb(float(scores[best]), float(estimate), float(2 * spectra.bin / np.sqrt(weights.sum())))
+    weights = harmonics[None] ** 2 * np.minimum(lines[..., best], 1000) * own[..., best]
+    estimate = float(np.average(hz[..., best] / harmonics[None], weights=weights))
+    error = float(2 * spectra.bin / np.sqrt(weights.sum()))
+    return (
+        Comb(float(scores[best]), estimate, error)
+        if abs(estimate - guess) <= tolerance * guess + error
+        else None
+    )
 
 
 def _peaks(spectra: Spectra, power: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

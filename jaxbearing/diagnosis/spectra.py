@@ -4,13 +4,14 @@ Over its floor, the power of noise is exponential with mean 1, whatever its leve
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 FINE = 2  # points of a spectrum per Fourier bin
 POINTS_PER_LINE = 1.5 * FINE  # a line's total power over its peak, with a Hann taper
 BANDS_PER_WIDTH = 7  # the lowest ones, so that narrow bands are tried at low frequencies only
-DITHER = 1e-5  # of the deviation. It covers rounding noise, whose level follows the signal's tones.
+ROUNDING = 1e-5  # of the deviation: more than floating point rounds by
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ def spectra_of(x: np.ndarray, sample_rate: float, *, shaft: float, fastest: floa
     x = x[: _fast_length(len(x))].astype(np.float64)
     x /= np.abs(x).max() or 1
     x -= x.mean()
-    x += np.random.default_rng(0).normal(0, DITHER * (x.std() or 1), len(x))
+    # Rounding noise follows the rhythm of the signal's tones, so cover it with noise that has none.
+    x += np.random.default_rng(0).normal(0, max(ROUNDING * (x.std() or 1), quantum(x) / 2), len(x))
     step = sample_rate / len(x)
     top = int(min(6 * fastest, sample_rate / 2) / step)
     span = max(64, round(shaft / step))
@@ -74,6 +76,12 @@ def spectra_of(x: np.ndarray, sample_rate: float, *, shaft: float, fastest: floa
     return Spectra(step, direct, envelopes, floors, bands * step, tonal)
 
 
+def quantum(x: np.ndarray) -> float:
+    """The smallest step between the signal's values: a converter's last bit."""
+    levels = np.unique(x).astype(np.float64)
+    return float(np.diff(levels).min()) if len(levels) > 1 else 0.0
+
+
 def _limited(spectrum: np.ndarray, power: float) -> np.ndarray:
     return spectrum / np.sqrt(np.maximum(1, np.abs(spectrum) ** 2 / float(power)))
 
@@ -91,7 +99,7 @@ def _squared_envelope(band: np.ndarray, top: int) -> np.ndarray:
 
 def _compressed(power: np.ndarray) -> np.ndarray:
     """The logarithm keeps a few loud knocks from drowning many faint impacts."""
-    return np.log1p(power / np.median(power))
+    return np.log1p(power / np.median(power[::3]))
 
 
 def _power(envelope: np.ndarray, top: int) -> np.ndarray:
@@ -121,6 +129,7 @@ def _floor(power: np.ndarray, span: int) -> np.ndarray:
     return np.exp(np.interp(np.arange(len(power)), centres, np.log(medians)))
 
 
+@lru_cache(maxsize=2)  # every band asks for the same one
 def _hann(length: int) -> np.ndarray:
     return np.sin(np.pi / length * np.arange(length, dtype=np.float64)) ** 2
 

@@ -1,12 +1,13 @@
 """The verdict on one stretch of one channel."""
 
+import math
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 import numpy as np
 
 from jaxbearing.bearings import FAULT_TYPES, Geometry
-from jaxbearing.diagnosis.families import DEEP, LOUD, SLIP, Family, Search
+from jaxbearing.diagnosis.families import DEEP, Family, Search
 from jaxbearing.diagnosis.machine import LOBE, MAINS_ERROR, MAINS_HZ, RPM_ERROR, measure
 from jaxbearing.diagnosis.spectra import spectra_of
 
@@ -83,22 +84,24 @@ def _decide(search: Search, evidence: dict[str, Family]) -> tuple[str, str, Fami
     ball, cage = evidence["ball"], evidence["cage"]
     # A race's or a ball's defect often modulates at the cage's rate too, so the cage comes last.
     strong = [family for family in by_score if family.strong and family is not cage]
-    if strong:
-        best = strong[0]
-        if rival := _rival(search, best):
-            return "inconclusive", f"{_seen(best)}, but they cannot be told from {rival}.", best
+    if not strong and (hidden := _hidden(search)):
+        return (
+            "inconclusive",
+            f"{_seen(hidden)}, but that cannot be told from {_mask(search, hidden)}.",
+            hidden,
+        )
+    if strong or cage.strong:
+        best, *others = strong or [cage]
+        if rival := _rival(search, best, others):
+            return "inconclusive", f"{_seen(best)}, but that cannot be told from {rival}.", best
         if ball.smeared and best is not ball and best.depth < 2 * ball.depth:
-            return "inconclusive", f"{_seen(best)}, and so does a hump at the ball frequency.", best
+            return "inconclusive", f"{_seen(best)}, and a hump at the ball frequency about as much.", best
+        if best is cage and not cage.sharp:
+            return "inconclusive", f"{_seen(cage)}. A damaged ball does that as well as a damaged cage.", cage
         return best.fault, f"{_seen(best)}.", best
-    if hidden := _hidden(search):
-        return "inconclusive", hidden[0], hidden[1]
-    if cage.strong:
-        if cage.sharp:
-            return "cage", f"{_seen(cage)}.", cage
-        return "inconclusive", f"{_seen(cage)}. A damaged ball does that as well as a damaged cage.", cage
     for family in by_score:
         is_lone = family.depth >= DEEP and [line.harmonic for line in family.lines] == [1]
-        if (family.proven or is_lone) and family.db >= 10 * np.log10(LOUD):
+        if (family.proven or is_lone) and family.loud:
             lack = f"a fault needs {DEEP:.0%}" if family.proven else "a fault needs a second line"
             return "inconclusive", f"{_seen(family)}; {lack}.", family
     faint = [family for family in by_score if family.proven]
@@ -118,35 +121,39 @@ def _seen(family: Family) -> str:
     )
 
 
-def _rival(search: Search, family: Family) -> str | None:
-    """What else the lines may be, since it could not be measured and masked."""
+def _rival(search: Search, family: Family, others: list[Family]) -> str | None:
+    """What else the lines may be."""
     machine, hz = search.machine, family.hz
     blur = LOBE * search.spectra.bin / max(line.harmonic for line in family.lines)
     whole = max(1, round(hz / machine.shaft))
     if not machine.measured and abs(hz / whole - machine.shaft) <= RPM_ERROR * machine.shaft:
         return f"harmonic {whole} of the shaft, whose exact speed the signal does not show"
     # A ball's sidebands follow the cage, and tell it from the shaft. An inner race's follow the shaft.
-    has_own_sidebands = family.fault == "ball" and sum(line.sideband != 0 for line in family.lines) >= 2
+    has_own_sidebands = family.fault == "ball" and family.sidebands >= 2
     if abs(hz / whole / machine.shaft - 1) <= UNSTEADY and not has_own_sidebands:
         return f"harmonic {whole} of the shaft"
+    if machine.mains and not machine.measured and not family.loud:
+        return "electrical noise, since the signal shows the mains and no turning shaft"
     if machine.mains is None:
         for line in np.outer(MAINS_HZ, [1, 2, 3, 6]).ravel():  # as motors, rectifiers and drives make them
             if abs(hz - line) <= MAINS_ERROR / 2 * line + blur:
                 return f"mains hum at {line:g} Hz"
+    for other in others:
+        if abs(other.hz - hz) <= blur and family.sidebands < other.sidebands + 2:
+            return f"the {PARTS[other.fault]} frequency, which is nearly the same"
     return None
 
 
-def _hidden(search: Search) -> tuple[str, Family] | None:
+def _hidden(search: Search) -> Family | None:
     """A strong family that the mask has covered."""
     machine = search.machine
     unmasked = replace(search, machine=replace(machine, masked=np.zeros_like(machine.masked)))
-    families = [family for fault in FAULT_TYPES[:3] if (family := unmasked.family(fault)).strong]
-    if not families:
-        return None
-    family = max(families, key=attrgetter("score"))
-    order = family.hz / machine.shaft
-    is_shaft = machine.measured and abs(order - round(order)) < SLIP * order
-    return (
-        f"{_seen(family)}, but they cannot be told from harmonics of the {'shaft' if is_shaft else 'mains'}.",
-        family,
-    )
+    families = [unmasked.family(fault) for fault in FAULT_TYPES if fault != "cage"]
+    return max((family for family in families if family.strong), key=attrgetter("score"), default=None)
+
+
+def _mask(search: Search, family: Family) -> str:
+    """Whose harmonic lies nearest to a hidden family."""
+    bases = {"the shaft": search.machine.measured and search.machine.shaft, "the mains": search.machine.mains}
+    distances = {name: abs(math.remainder(family.hz, hz)) for name, hz in bases.items() if hz}
+    return f"a harmonic of {min(distances, key=distances.__getitem__)}"

@@ -11,12 +11,14 @@ from jaxbearing.bearings import FAULT_TYPES, Geometry, geometry_of
 from jaxbearing.data.readers.vocabulary import is_operating, words
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.windows import sample_rate_of
+from jaxbearing.diagnosis.spectra import quantum
 from jaxbearing.diagnosis.stretch import Diagnosis, judge, too_short
 from jaxbearing.errors import ArgumentError, DataError
 
 LEAST_TURNS = 10
 MOST_TURNS = 400  # in one stretch, over which the speed must be steady
 SAMPLES_PER_IMPACT = 8
+SILENT_STEPS = 16
 ELECTRICAL = re.compile(r"\b(current|tachometer|keyphasor|encoder|trigger|pulses?)\b")
 VIBRATION = re.compile(r"\b(vib|acc)|\d{3}")  # a number tells a condition, as in `rpm_1500`
 
@@ -68,14 +70,15 @@ def _obstacle(name: str, x: np.ndarray, sample_rate: float, shaft: float, geomet
         return "By its name, this channel is not vibration. If it is, rename it."
     if len(x) / sample_rate * shaft < LEAST_TURNS:
         return too_short(len(x) / sample_rate, shaft)
-    low, high = float(x.min()), float(x.max())
-    if low == high:
+    x = x.astype(np.float64)
+    if x.min() == x.max():
         return "The channel is silent: all its samples are equal."
-    margin = 0.1 * high - 0.1 * low
-    if np.count_nonzero((x > low + margin) & (x < high - margin)) < 0.1 * len(x):
-        return (
-            "The channel keeps to one or two levels, like a tachometer or a dead sensor. It is not vibration."
-        )
+    x /= np.abs(x).max()
+    low, high = np.quantile(x, [0.001, 0.999])
+    if np.count_nonzero(np.abs(x - (low + high) / 2) < 0.4 * (high - low)) < 0.1 * len(x):
+        return "The channel keeps to one or two levels, like a tachometer or a dead sensor."
+    if x.std() < (step := quantum(x)) and high - low <= SILENT_STEPS * step:
+        return "The channel is silent: only the converter's last bits move. Is the machine running?"
     if sample_rate < (needed := SAMPLES_PER_IMPACT * max(geometry.orders) * shaft):
         return (
             f"The sample rate is too low to show this bearing's impacts. Record at {needed:.0f} Hz or more."

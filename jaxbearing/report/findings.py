@@ -24,7 +24,7 @@ def evidence_table(result: Diagnosis) -> Table:
         found = [
             f"{family.hz:.2f}",
             "hump" if family.smeared else harmonics,
-            str(sum(line.sideband != 0 for line in family.lines)),
+            str(family.sidebands),
             f"{family.db:.0f}",
             f"{family.depth:.0%}",
         ]
