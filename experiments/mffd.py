@@ -1,12 +1,59 @@
-"""Train and score MFFD: SSA, a gnConv network on spectrograms, a 1DCNN, and decision fusion."""
+"""Train and score MFFD: SSA, a gnConv network on spectrograms, a 1DCNN, and decision fusion.
+
+Studies: branches, ssa, order, baselines, noise, sensors, conditions, or all.
+"""
+
+from dataclasses import replace
 
 import jaxbearing as jb
 from jaxbearing.cli.options import experiment_main
+from jaxbearing.evaluation.study import Study
+
+# The paper's accuracies in percent. Its Table 5 swaps the two datasets, which is undone here.
+PAPER = {
+    "MFFD": {"ottawa": 98.75, "paderborn": 99.00},
+    "RGCNN": {"ottawa": 95.75, "paderborn": 96.00},
+    "1DCNN": {"ottawa": 89.25, "paderborn": 92.25},
+    "MFFD without SSA": {"ottawa": 97.00, "paderborn": 98.40},
+    "RGCNN without SSA": {"ottawa": 95.00, "paderborn": 94.00},
+    "1DCNN without SSA": {"ottawa": 85.75, "paderborn": 89.00},
+    "RGCNN, order 4": {"ottawa": 95.75, "paderborn": 96.00},
+    "ResNet34": {"ottawa": 95.52, "paderborn": 95.85},
+    "EfficientNet-B0": {"ottawa": 97.18, "paderborn": 96.32},
+    "MobileNetV3-Small": {"ottawa": 97.01, "paderborn": 96.68},
+    "MobileNetV3-Large": {"ottawa": 97.59, "paderborn": 98.17},
+    "ShuffleNetV2": {"ottawa": 96.10, "paderborn": 97.51},
+}
 
 
 def method_for(preset: str) -> "jb.Method":
     return jb.methods.MFFD.paper() if preset == "paper" else jb.methods.MFFD()
 
 
+def studies_of(mffd: "jb.methods.MFFD") -> dict[str, Study]:
+    methods = jb.methods
+    rgcnn = replace(mffd, branches=("image",))
+    parts = {"MFFD": mffd, "RGCNN": rgcnn, "1DCNN": replace(mffd, branches=("series",))}
+    without_ssa = {f"{name} without SSA": replace(part, ssa_rank=None) for name, part in parts.items()}
+    orders = {f"RGCNN, order {order}": replace(rgcnn, order=order) for order in range(1, 6)}
+    baselines = {
+        "ResNet34": methods.ResNet34(),
+        "EfficientNet-B0": methods.EfficientNetB0(),
+        "MobileNetV3-Small": methods.MobileNetV3Small(),
+        "MobileNetV3-Large": methods.MobileNetV3Large(),
+        "ShuffleNetV2": methods.ShuffleNetV2(),
+    }
+    with_wdcnn = {**parts, "WDCNN": methods.WDCNN()}
+    return {
+        "branches": Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
+        "ssa": Study("With and without SSA", parts | without_ssa, PAPER),
+        "order": Study("The order of gnConv", orders, PAPER),
+        "baselines": Study("Against five image networks", {"MFFD": mffd, **baselines}, PAPER),
+        "noise": Study("Noise on the test side", with_wdcnn, shows="noise"),
+        "sensors": Study("One sensor dead or swamped", parts, shows="sensors"),
+        "conditions": Study("Other loads or speeds", with_wdcnn, protocol="condition"),
+    }
+
+
 if __name__ == "__main__":
-    experiment_main(method_for, __doc__)
+    experiment_main(method_for, __doc__, studies_of=studies_of)

@@ -1,13 +1,15 @@
 from . import methods as methods
 from .bearings import Geometry as Geometry
+from .comparison import compare as compare
 from .data.datasets import load_dataset as load_dataset
 from .data.readers import read as read
 from .data.recording import Recording as Recording
 from .data.simulator import simulate as simulate
 from .diagnosis.verdict import diagnose as diagnose
 from .errors import JaxbearingError as JaxbearingError
-from .evaluation.comparison import compare as compare
 from .evaluation.holdout import evaluate as evaluate
+from .evaluation.stress import Noise as Noise
+from .evaluation.stress import SensorFailure as SensorFailure
 from .loading import load_model as load_model
 from .method import Context as Context
 from .method import Method as Method

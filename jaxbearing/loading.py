@@ -2,15 +2,19 @@
 
 from os import PathLike
 
-import jax
 import msgspec
-from flax import nnx
 
 from jaxbearing import methods
 from jaxbearing.errors import DataError
 from jaxbearing.method import Method
 from jaxbearing.training import storage
 from jaxbearing.training.model import Model
+
+# Settings that format 1 did not have, with the values that describe what its methods did.
+ABSENT_FROM_FORMAT_1: dict[type, dict] = {
+    methods.MFFD: {"normalise": False, "by_frequency": False, "failures": 0.0},
+    methods.MTSFFM: {"image_db": None, "by_frequency": False},
+}
 
 
 def load_model(folder: str | PathLike, *, method: Method | type[Method] | None = None) -> Model:
@@ -25,17 +29,11 @@ def load_model(folder: str | PathLike, *, method: Method | type[Method] | None =
         kind = getattr(methods, name)
     else:
         raise DataError(f"{folder} was trained with {name}, which is not built in: pass it as method={name}")
+    settings = description.settings
+    for parent, absent in ABSENT_FROM_FORMAT_1.items() if description.format_version == 1 else ():
+        settings = absent | settings if issubclass(kind, parent) else settings
     try:
-        stored = msgspec.convert(description.settings, kind)
+        stored = msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:
         raise DataError(f"{folder} has settings that {name} does not accept ({error})") from error
-
-    def build() -> nnx.Module:
-        return stored.network(description.shapes, len(description.classes), nnx.Rngs(0))
-
-    # Abstract, so that no initial weights are drawn. Random streams are not stored, and start afresh.
-    network = nnx.eval_shape(build)
-    nnx.update(network, jax.jit(lambda: nnx.state(build(), nnx.RngState))())
-    storage.restore_weights(folder, description, network)
-    network.eval()
-    return Model(stored, network, **description.trained_on())
+    return Model(stored, storage.restore_network(folder, description, stored), **description.trained_on())

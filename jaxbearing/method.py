@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
@@ -46,6 +47,12 @@ def require(valid: bool, name: str, value: object, expected: str) -> None:
         raise ArgumentError(f"{name} must be {expected}, got {value!r}")
 
 
+def shifted(windows: Array, key: Array) -> Array:
+    """Each window rolled round by a random amount, so that a network cannot learn where the impacts fell."""
+    shifts = jax.random.randint(key, windows.shape[:1], 0, windows.shape[-1])
+    return jax.vmap(partial(jnp.roll, axis=-1))(windows, shifts)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """How to train, with Adam.
@@ -58,6 +65,7 @@ class Recipe:
         draws: Cached versions of each training window: the first as recorded, the others augmented.
             Fewer are made where they would pass 30,000 windows in all.
         noise_db: The range of signal-to-noise ratios at which augmentation adds white noise.
+        noisy: The share of the augmented windows that get that noise.
         precision: Of the network's arithmetic in training. Weights, statistics and the loss stay float32.
     """
 
@@ -70,6 +78,7 @@ class Recipe:
     min_windows: int = 0
     draws: int = 1
     noise_db: tuple[float, float] = (5.0, 25.0)
+    noisy: float = 1.0
     precision: Literal["float32", "bfloat16"] = "float32"
 
     def __post_init__(self) -> None:
@@ -78,6 +87,7 @@ class Recipe:
             require(isinstance(value, int) and value >= 1, name, value, "a whole number from 1")
         require(0 < self.learning_rate < math.inf, "learning_rate", self.learning_rate, "positive")
         require(0 <= self.warmup < 1, "warmup", self.warmup, "from 0 to below 1")
+        require(0 <= self.noisy <= 1, "noisy", self.noisy, "from 0 to 1")
         require(self.precision in ("float32", "bfloat16"), "precision", self.precision, "float32 or bfloat16")
         train, validation, test = self.shares
         whole = train > 0 and validation >= 0 and test > 0 and math.isclose(sum(self.shares), 1)
@@ -97,6 +107,7 @@ class Method(ABC):
     name: ClassVar[str] = "custom method"
     channel_count: ClassVar[int] = 1  # the most that it reads; data with fewer gives it what there is
     needs_physics: ClassVar[bool] = False  # refuse recordings without rpm and geometry
+    transfers: ClassVar[bool] = False  # meant for other machines, so `predict` does not flag them
 
     window: int = 2048
     hop: int = 2048
@@ -126,10 +137,11 @@ class Method(ABC):
 
     def augment(self, windows: Array, key: Array) -> Array:
         """A random variation of raw windows: white noise at a ratio drawn from `recipe.noise_db`."""
-        level_key, noise_key = jax.random.split(key)
+        level_key, noise_key, choice_key = jax.random.split(key, 3)
         low, high = self.recipe.noise_db
         decibels = jax.random.uniform(level_key, (*windows.shape[:2], 1), windows.dtype, low, high)
         level = jnp.std(windows, axis=-1, keepdims=True) * 10 ** (-decibels / 20)
+        level *= jax.random.bernoulli(choice_key, self.recipe.noisy, (len(windows), 1, 1))
         return windows + level * jax.random.normal(noise_key, windows.shape, windows.dtype)
 
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:

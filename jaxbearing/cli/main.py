@@ -5,11 +5,21 @@ from typing import Any
 
 import tyro
 
+from jaxbearing.cli.diagnose import Diagnose
 from jaxbearing.cli.errors import option_errors, user_errors
+from jaxbearing.cli.export import Export
 from jaxbearing.cli.info import Info
+from jaxbearing.cli.predict import Predict
+from jaxbearing.cli.train import Train
 
 # Each is a dataclass of options with a `run` method.
-COMMANDS: dict[str, Any] = {"info": Info}
+COMMANDS: dict[str, Any] = {
+    "info": Info,
+    "diagnose": Diagnose,
+    "train": Train,
+    "predict": Predict,
+    "export": Export,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -58,7 +58,7 @@ def _file_of(recording: Recording) -> Hashable:
     return recording.source or id(recording)
 
 
-def _class_of(recording: Recording) -> str:
+def class_of(recording: Recording) -> str:
     return recording.label or "+".join(recording.faults or ["healthy"])
 
 
@@ -78,13 +78,13 @@ def split(
     Args:
         protocol: By default the strictest that the data allows.
         condition: The one to train on, under the `condition` protocol.
-        train_hop: In place of `hop` on the training side, but for `paper`, which deals out one set of windows.
+        train_hop: In place of `hop` on the training side. `paper` deals out one set of windows.
     """
     if protocol is not None and protocol not in get_args(Protocol):
         raise ArgumentError(f"protocol must be one of {', '.join(get_args(Protocol))}, got {protocol!r}")
     if protocol == "paper":
         windows = Windows.cut(recordings, window, hop)
-        sides = _deal(range(len(windows)), [*map(_class_of, windows.sources)], shares, "window", seed)
+        sides = _deal(range(len(windows)), [*map(class_of, windows.sources)], shares, "window", seed)
         return Split(protocol, *(windows[sides == side] for side in (TRAIN, VALIDATION, TEST)))
 
     def cut(protocol: Protocol) -> Split:
@@ -121,7 +121,7 @@ def in_every_condition(recordings: Sequence[Recording]) -> list[Recording]:
     """Without the classes that some condition lacks, which its model could not learn."""
     conditions, met = conditions_of(recordings), defaultdict(set)
     for recording in recordings:
-        met[_class_of(recording)].add(recording.condition)
+        met[class_of(recording)].add(recording.condition)
     if lacking := [name for name in met if len(met[name]) < len(conditions)]:
         if len(met) - len(lacking) < 2:
             raise DataError(
@@ -129,7 +129,7 @@ def in_every_condition(recordings: Sequence[Recording]) -> list[Recording]:
                 f"these lack {lacking}: leave those conditions out, or choose another protocol"
             )
         logging.getLogger("jaxbearing").warning("left out, since some conditions lack them: %s", lacking)
-    return [recording for recording in recordings if _class_of(recording) not in lacking]
+    return [recording for recording in recordings if class_of(recording) not in lacking]
 
 
 def _all_on(side: int, recording: Recording) -> Spans:
@@ -144,7 +144,7 @@ def _whole_spans(
             f"the bearing protocol needs each recording's bearing, and {unknown[0].name} names none"
         )
     groups = [r.bearing if protocol == "bearing" else _file_of(r) for r in recordings]
-    sides = _deal(groups, [*map(_class_of, recordings)], shares, protocol, seed)
+    sides = _deal(groups, [*map(class_of, recordings)], shares, protocol, seed)
     return [*map(_all_on, sides, recordings)]
 
 

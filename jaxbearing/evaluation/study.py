@@ -13,7 +13,7 @@ class Study:
     """Methods by the names of their rows.
 
     Attributes:
-        published: By dataset and row, the paper's accuracy in percent.
+        published: By row and dataset, the paper's accuracy in percent.
         protocol: In place of the command's.
         shows: The figures that it adds to the bars, radar and curves.
     """

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxbearing.data.windows import Windows
 from jaxbearing.evaluation.holdout import Result
+from jaxbearing.evaluation.shortcuts import shortcuts
 from jaxbearing.evaluation.stress import SensorFailure, Stress, stressed
 from jaxbearing.training.targets import TARGETS
 
@@ -31,6 +32,7 @@ def record(result: Result, stresses: Sequence[Stress] = ()) -> Record:
         **asdict(result.scores),
         "branches": {name: asdict(scores) for name, scores in result.branch_scores.items()},
         "train_and_test_share": split.shared,
+        "shortcuts": shortcuts(split),
         "windows": {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)},
         "history": [asdict(epoch) for epoch in result.history],
         "seconds": result.seconds,

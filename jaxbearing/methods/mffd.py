@@ -5,20 +5,31 @@ Applied Sciences 15(9):4828, 2025.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from functools import partial
+from typing import Any, ClassVar, Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require
+from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require, shifted
+from jaxbearing.methods.envelope import envelope_features
 from jaxbearing.models import cnn1d, rgcnn
+from jaxbearing.models.by_frequency import BandRGCNN
 from jaxbearing.models.fusion import DecisionFusion, FeatureFusion
+from jaxbearing.models.line_encoder import LineEncoder
 from jaxbearing.transforms.ssa import ssa
 from jaxbearing.transforms.stft import spectrogram
 
 IMAGE_FLOOR = 0.05  # added before the logarithm, so that what SSA removed does not rule the image
+BRANCHES = ("image", "series", "envelope")
+SWAMPING_DB = (-40.0, -15.0)
+
+
+def log_spectrogram(x: Array, size: int, hop: int) -> Array:
+    return jnp.log(spectrogram(x, size=size, hop=hop) + IMAGE_FLOOR)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,50 +37,106 @@ class MFFD(Method):
     """The first channel makes the image and the last the series; one channel makes both.
 
     Attributes:
+        normalise: Scale each window's channels to unit RMS, since loudness changes with the load.
         ssa_rank: The leading components kept, of `ssa_window`. None leaves SSA out.
+        stft_size: By default an eighth of the window; `stft_hop` is by default a quarter of that.
+        by_frequency: Standardise each frequency of the image apart, and pool the RGCNN's map over time alone.
         order: Of gnConv.
-        branches: One alone is trained as a classifier of its own.
+        branches: One alone is trained as a classifier of its own. `envelope`, on the first channel, is not
+            in the paper, and needs the rpm and the geometry.
+        failures: The share of the augmented windows in which one of two sensors is dead or swamped. From
+            these a branch learns to abstain, which leaves the decision to the other.
     """
 
     name: ClassVar[str] = "MFFD"
     channel_count: ClassVar[int] = 2
 
+    normalise: bool = True
     ssa_window: int = 32
-    ssa_rank: int | None = 16
-    stft_size: int = 64
-    stft_hop: int = 16
+    ssa_rank: int | None = 28
+    stft_size: int | None = None
+    stft_hop: int | None = None
+    by_frequency: bool = True
     order: int = 4
     image_widths: tuple[int, ...] = (32, 64)
     image_depth: int = 1
     series_widths: tuple[int, ...] = (16, 16, 32, 32, 64, 64)
-    branches: tuple[Literal["image", "series"], ...] = ("image", "series")
-    recipe: Recipe = Recipe(epochs=8, learning_rate=4e-3, min_windows=2400, draws=3)
+    branches: tuple[Literal["image", "series", "envelope"], ...] = ("image", "series")
+    failures: float = 0.1
+    recipe: Recipe = Recipe(
+        epochs=8, learning_rate=3e-3, min_windows=2400, draws=5, noise_db=(-4.0, 20.0), noisy=0.25
+    )
 
     @classmethod
     def paper(cls) -> "MFFD":
         """The paper's sizes and recipe wherever it gives them."""
-        recipe = Recipe(epochs=20, learning_rate=0.05, warmup=0.0, shares=(0.7, 0.0, 0.3))
-        return cls(image_widths=(64, 128), image_depth=2, series_widths=cnn1d.WIDTHS, recipe=recipe)
+        return cls(
+            normalise=False,
+            ssa_rank=16,
+            stft_size=64,
+            stft_hop=16,
+            by_frequency=False,
+            image_widths=(64, 128),
+            image_depth=2,
+            series_widths=cnn1d.WIDTHS,
+            failures=0.0,
+            recipe=Recipe(epochs=20, learning_rate=0.05, warmup=0.0, shares=(0.7, 0.0, 0.3)),
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        known = bool(self.branches) and set(self.branches) <= {"image", "series"}
-        require(known, "branches", self.branches, "a tuple of 'image', 'series' or both")
+        known = bool(self.branches) and set(self.branches) <= set(BRANCHES)
+        require(known, "branches", self.branches, f"a tuple of one or more of {BRANCHES}")
         require(
             len(self.series_widths) == len(cnn1d.WIDTHS), "series_widths", self.series_widths, "six widths"
         )
         require(len(self.image_widths) >= 1, "image_widths", self.image_widths, "one or more widths")
+        require(0 <= self.failures <= 1, "failures", self.failures, "from 0 to 1")
+
+    @property
+    def needs_physics(self) -> bool:  # type: ignore[override]
+        return "envelope" in self.branches
+
+    @property
+    def frame(self) -> int:
+        return self.window // 8 if self.stft_size is None else self.stft_size
+
+    def scaled(self, x: Array) -> Array:
+        level = jnp.std(x, axis=-1, keepdims=True)
+        return x / jnp.where(level > 0, level, 1) if self.normalise else x
 
     def denoise(self, x: Array) -> Array:
         return x if self.ssa_rank is None else ssa(x, window=self.ssa_window, rank=self.ssa_rank)
 
     def image(self, x: Array) -> Array:
-        return jnp.log(spectrogram(x, size=self.stft_size, hop=self.stft_hop) + IMAGE_FLOOR)
+        return log_spectrogram(x, self.frame, self.frame // 4 if self.stft_hop is None else self.stft_hop)
+
+    def augment(self, windows: Array, key: Array) -> Array:
+        noise_key, shift_key, *keys = jax.random.split(key, 6)
+        windows = super().augment(shifted(windows, shift_key), noise_key)
+        if windows.shape[1] < 2 or len(self.branches) < 2:
+            return windows
+        each = (len(windows), 1, 1)
+        decibels = jax.random.uniform(keys[0], each, windows.dtype, *SWAMPING_DB)
+        noise = jnp.std(windows, axis=-1, keepdims=True) * jax.random.normal(keys[1], windows.shape)
+        broken = jnp.where(
+            jax.random.bernoulli(keys[2], 0.5, each), 0, windows + noise * 10 ** (-decibels / 20)
+        )
+        # The failures' share of the unit interval is cut in two, a half for each channel.
+        failing = jax.random.uniform(keys[3], each) * 2 // max(self.failures, 1e-30)
+        return jnp.where(failing == jnp.arange(2)[None, :, None], broken, windows)
 
     def features(self, windows: Array, context: Context) -> Features:
-        clean = self.denoise(windows)
-        both = {"image": self.image(clean[:, 0]), "series": clean[:, -1]}
-        return {name: both[name][..., None] for name in self.branches}
+        features, scaled = {}, self.scaled(windows)
+        first = self.denoise(scaled[:, 0])
+        if "image" in self.branches:
+            image = self.image(first)
+            features["image"] = image.swapaxes(1, 2) if self.by_frequency else image[..., None]
+        if "series" in self.branches:
+            features["series"] = (self.denoise(scaled[:, -1]) if windows.shape[1] > 1 else first)[..., None]
+        if "envelope" in self.branches:
+            features["envelope"] = envelope_features(windows[:, 0], context)
+        return features
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
         encoders: dict[str, nnx.Module] = {}
@@ -77,17 +144,21 @@ class MFFD(Method):
             least = rgcnn.STEM * 2 ** (len(self.image_widths) - 1)
             size = shapes["image"][:2]
             require(min(size) >= least, "the spectrogram's size", size, f"{least} or more each way")
-            encoders["image"] = rgcnn.RGCNN(
+            kind: Any = partial(BandRGCNN, size[1]) if self.by_frequency else rgcnn.RGCNN
+            encoders["image"] = kind(
                 widths=self.image_widths, depth=self.image_depth, order=self.order, rngs=rngs
             )
         if "series" in shapes:
             encoders["series"] = cnn1d.CNN1D(widths=self.series_widths, rngs=rngs)
+        if "envelope" in shapes:
+            encoders["envelope"] = LineEncoder(shapes["envelope"])
         if len(encoders) == 1:
             return FeatureFusion(encoders, classes, rngs=rngs)
         return DecisionFusion(encoders, classes, exclusive=self.target == "class", rngs=rngs)
 
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
-        raw, clean = windows[:, 0], self.denoise(windows[:, 0])
+        raw = self.scaled(windows[:, 0])
+        clean = self.denoise(raw)
         kept = f"the {self.ssa_rank} leading components of {self.ssa_window}"
         signals = Illustration(
             "Signal before and after SSA",
@@ -98,6 +169,6 @@ class MFFD(Method):
             "Spectrogram per class",
             "The logarithm of the STFT's modulus, as the RGCNN sees it.",
             {"spectrogram": self.image(clean)},
-            {"spectrogram": np.fft.rfftfreq(self.stft_size, 1 / sample_rate)},
+            {"spectrogram": np.fft.rfftfreq(self.frame, 1 / sample_rate)},
         )
         return [images] if self.ssa_rank is None else [signals, images]

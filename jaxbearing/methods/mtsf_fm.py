@@ -5,7 +5,6 @@ Mathematical Biosciences and Engineering 21(12):7688-7706, 2024.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import ClassVar, Literal
 
 import jax
@@ -14,8 +13,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require
+from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require, shifted
 from jaxbearing.models import vgg
+from jaxbearing.models.by_frequency import BandVGG
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.models.statistics_cnn import StatisticsCNN
 from jaxbearing.transforms.images import contrast_stretch
@@ -36,9 +36,11 @@ class MTSFFM(Method):
     """One channel gives both the images and the statistics.
 
     Attributes:
-        omega0: The Morlet wavelet's. Twice the usual 6, to tell neighbouring resonances apart.
+        omega0: The Morlet wavelet's. Far above the usual 6, to tell neighbouring resonances apart.
         scale_ranges: The least and greatest scale of each image, in samples.
         image_size: Scales per image, and columns.
+        image_db: The decibels below its peak that an image's [0, 1] spans. None is linear in the modulus.
+        by_frequency: Standardise each scale of the images apart.
         stretch_offset: Beta in the contrast stretch 1.5 I + beta.
     """
 
@@ -46,27 +48,39 @@ class MTSFFM(Method):
 
     window: int = 512
     hop: int = 256
-    omega0: float = 12.0
-    scale_ranges: tuple[tuple[float, float], ...] = ((4.0, 16.0), (16.0, 128.0))
+    omega0: float = 32.0
+    scale_ranges: tuple[tuple[float, float], ...] = ((10.5, 28.0), (28.0, 200.0))
     image_size: int = 32
-    stretch_offset: float = 0.0
+    image_db: float | None = 80.0
+    by_frequency: bool = True
+    stretch_offset: float = -0.5
     widths: tuple[int, ...] = (16, 32, 64, 128, 128)
     batch_norm: bool = True
     branches: tuple[Literal["images", "statistics"], ...] = ("images", "statistics")
     recipe: Recipe = Recipe(
         epochs=12,
-        learning_rate=1e-3,
+        learning_rate=2e-3,
         shares=(0.7, 0.2, 0.1),
         min_windows=4000,
-        draws=4,
-        noise_db=(15.0, 35.0),
+        draws=8,
+        noise_db=(-4.0, 12.0),
+        noisy=0.4,
     )
 
     @classmethod
     def paper(cls) -> "MTSFFM":
         """The paper's full widths and recipe."""
         recipe = Recipe(epochs=100, learning_rate=1e-5, decay=False, warmup=0.0, shares=(0.7, 0.2, 0.1))
-        return cls(widths=vgg.WIDTHS, batch_norm=False, recipe=recipe)
+        return cls(
+            omega0=12.0,
+            scale_ranges=((4.0, 16.0), (16.0, 128.0)),
+            image_db=None,
+            by_frequency=False,
+            stretch_offset=0.0,
+            widths=vgg.WIDTHS,
+            batch_norm=False,
+            recipe=recipe,
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -77,6 +91,7 @@ class MTSFFM(Method):
         require(fits, "image_size", self.image_size, f"from {vgg.SHRINK} to the window's {self.window}")
         rising = bool(self.scale_ranges) and all(0 < low < high for low, high in self.scale_ranges)
         require(rising, "scale_ranges", self.scale_ranges, "pairs of rising, positive scales")
+        require(self.image_db is None or self.image_db > 0, "image_db", self.image_db, "positive, or None")
 
     @property
     def scales(self) -> np.ndarray:
@@ -84,32 +99,36 @@ class MTSFFM(Method):
         return np.array([np.geomspace(high, low, self.image_size) for low, high in self.scale_ranges])
 
     def images(self, x: Array) -> Array:
-        """[batch, image, scale, column], each image divided by its own peak."""
+        """[batch, image, scale, column], each image from 0 to 1 at its own peak."""
         moduli = scalogram(x, self.scales.ravel(), width=self.image_size, omega0=self.omega0)
         moduli = moduli.reshape(-1, *self.scales.shape, self.image_size)
         peaks = moduli.max(axis=(2, 3), keepdims=True)
-        return moduli / jnp.where(peaks > 0, peaks, 1)
+        moduli /= jnp.where(peaks > 0, peaks, 1)
+        if self.image_db is None:
+            return moduli
+        return 1 + 20 / self.image_db * jnp.log10(jnp.maximum(moduli, 10 ** (-self.image_db / 20)))
 
     def stretch(self, images: Array) -> Array:
         return contrast_stretch(images, offset=self.stretch_offset)
 
     def augment(self, windows: Array, key: Array) -> Array:
-        """Noise, and a circular shift, so that the network cannot learn where the impacts fell."""
         noise_key, shift_key = jax.random.split(key)
-        shifts = jax.random.randint(shift_key, windows.shape[:1], 0, self.window)
-        return super().augment(jax.vmap(partial(jnp.roll, axis=-1))(windows, shifts), noise_key)
+        return super().augment(shifted(windows, shift_key), noise_key)
 
     def features(self, windows: Array, context: Context) -> Features:
         x = windows[:, 0]
-        values = log_statistics(x, context.sample_rate)
-        both = {"images": jnp.moveaxis(self.stretch(self.images(x)), 1, -1), "statistics": values}
+        images = jnp.moveaxis(self.stretch(self.images(x)), 1, -1)
+        if self.by_frequency:
+            images = jax.lax.collapse(images.swapaxes(1, 2), 2)
+        both = {"images": images, "statistics": log_statistics(x, context.sample_rate)}
         return {name: both[name] for name in self.branches}
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
         encoders: dict[str, nnx.Module] = {}
         if "images" in shapes:
-            encoders["images"] = vgg.VGG(
-                shapes["images"], widths=self.widths, batch_norm=self.batch_norm, rngs=rngs
+            shape = (self.image_size, self.image_size, len(self.scale_ranges))
+            encoders["images"] = (BandVGG if self.by_frequency else vgg.VGG)(
+                shape, widths=self.widths, batch_norm=self.batch_norm, rngs=rngs
             )
         if "statistics" in shapes:
             encoders["statistics"] = StatisticsCNN(len(STATISTICS), rngs=rngs)

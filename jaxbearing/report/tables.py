@@ -17,10 +17,14 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-def title(summary: Mapping[str, Any]) -> str:
+def data_name(summary: Mapping[str, Any]) -> str:
     dataset = summary["dataset"]
     simulated = " (simulated)" if summary["simulated"] and dataset != "simulated" else ""
-    return f"{summary['method']} on {'simulated data' if dataset == 'simulated' else dataset}{simulated}"
+    return "simulated data" if dataset == "simulated" else dataset + simulated
+
+
+def title(summary: Mapping[str, Any]) -> str:
+    return f"{summary['method']} on {data_name(summary)}"
 
 
 def first_run(summary: Mapping[str, Any]) -> str:
@@ -37,6 +41,7 @@ def caveats(summary: Mapping[str, Any]) -> list[str]:
     ]
     if shared:
         lines.append("So this score does not show how the model does on a bearing that it has never seen.")
+    lines += runs[0]["shortcuts"]
     if summary["simulated"]:
         lines.append("The signals are simulated: this score says nothing about a real machine.")
     if (seeds := len({run["seed"] for run in runs})) > 1:
@@ -104,7 +109,7 @@ def _further_accuracies(summary: Mapping[str, Any]) -> dict[str, dict[str, Any]]
 
 
 def comparison_tables(rows: Rows) -> list[Table]:
-    """The scores, with the paper's where a row has one; then the accuracies under each kind of harder test."""
+    """The scores, with any paper's beside them; then the accuracies under each kind of harder test."""
     scores = scores_table(rows)
     if any("published" in row for row in rows.values()):
         scores.header.append("paper's accuracy %")
@@ -123,6 +128,21 @@ def comparison_tables(rows: Rows) -> list[Table]:
             ]
             shown.append(Table(header, cells))
     return shown
+
+
+def comparison_notes(rows: Rows) -> list[str]:
+    first = next(iter(rows.values()))
+    lines = caveats(first)
+    if any("published" in row for row in rows.values()):
+        lines.append(
+            "The paper's figures are its own, from random windows (--protocol paper) and its own settings."
+        )
+    if first["stressed"]:
+        lines.append(
+            "Noise is Gaussian and added to the test side; its level is each recording's variance over the "
+            "noise's. A dead channel reads zero, and a swamped one has white noise at -20 dB."
+        )
+    return lines
 
 
 def numbers(rows: Rows) -> list[list[Any]]:
