@@ -1,14 +1,14 @@
 """`jaxbearing train`: a model, its score and a report from your own labelled files."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import tyro
 
 from jaxbearing import methods
-from jaxbearing.cli.options import ExperimentOptions
+from jaxbearing.cli.options import Cluster, ClusterOptions, ExperimentOptions
 from jaxbearing.cli.physics import PhysicsOptions
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import ArgumentError, DataError
@@ -24,7 +24,7 @@ class Train(PhysicsOptions):
     source: tyro.conf.Positional[Path]
     """A folder with one sub-folder per class, or a CSV manifest."""
     out: Path
-    """A new or empty folder for metrics.json, report.html and model/."""
+    """A new folder for metrics.json, report.html and model/, or a stopped run's to go on with."""
     method: str = "mffd"
     """Such as mffd, mtsf-fm, wdcnn, or envelope, which carries over to other bearings best."""
     epochs: int | None = None
@@ -39,22 +39,17 @@ class Train(PhysicsOptions):
     """Draws the split, the weights and the order of the windows."""
     devices: int | None = None
     """How many to train on. By default every GPU."""
+    precision: Literal["float32", "bfloat16"] | None = None
+    """Of the network's products in training. By default float32."""
+    cluster: ClusterOptions = field(default_factory=Cluster)
 
     def run(self) -> None:
         from jaxbearing.cli.experiment import run
         from jaxbearing.cli.selection import recordings_for
 
         method = method_named(self.method)
-        options = ExperimentOptions(
-            source=self.source,
-            sample_rate=self.sample_rate,
-            channel=tuple(self.channel),
-            protocol=self.protocol,
-            epochs=self.epochs,
-            seed=self.seed,
-            devices=self.devices,
-            out=self.out,
-        )
+        shared = {f.name: getattr(self, f.name) for f in fields(ExperimentOptions) if hasattr(self, f.name)}
+        options = ExperimentOptions(**shared | {"channel": tuple(self.channel)})
 
         def load() -> list[Recording]:
             recordings = [*map(self.applied_to, recordings_for(options))]

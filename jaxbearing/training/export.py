@@ -1,6 +1,8 @@
 """A model as one `jax.export` artefact: from raw windows to probabilities, on JAX alone."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -38,6 +40,18 @@ def _describe(method: Method, data: TrainedOn) -> dict[str, Any]:
     }
 
 
+@contextmanager
+def _without_source_paths() -> Iterator[None]:
+    """JAX would note each operation's Python files, and with them the user's folders."""
+    option = "jax_traceback_in_locations_limit"
+    before = getattr(jax.config, option)
+    jax.config.update(option, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(option, before)
+
+
 def _export(method: Method, data: TrainedOn, network: nnx.Module, arguments: dict) -> jax.export.Exported:
     scaling, split = data.scaling, nnx.split(network)
     activation = jax.nn.softmax if method.target == "class" else jax.nn.sigmoid
@@ -60,7 +74,7 @@ def _export(method: Method, data: TrainedOn, network: nnx.Module, arguments: dic
 
     (batch,) = jax.export.symbolic_shape("batch")
     shapes = [jax.ShapeDtypeStruct((batch, *shape[1:]), jnp.float32) for shape in arguments.values()]
-    with jax.numpy_rank_promotion("allow"), jax.enable_x64(False):
+    with jax.numpy_rank_promotion("allow"), jax.enable_x64(False), _without_source_paths():
         return jax.export.export(jax.jit(probabilities), platforms=PLATFORMS)(*shapes)
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import jaxbearing as jb
 from jaxbearing.data.readers import text
+from jaxbearing.data.readers.table import Table
 from jaxbearing.errors import DataError
 
 RATE = 12_000
@@ -101,7 +102,7 @@ SAME_AS_CLEAN = {
 @pytest.mark.parametrize("arrow", [True, False])
 def test_ordinary_forms_give_the_clean_result_by_either_parser(read, form, arrow, monkeypatch):
     if not arrow:
-        monkeypatch.setattr(text._Table, "_parse_regular", lambda *_: None)
+        monkeypatch.setattr(Table, "_parse_regular", lambda *_: None)
     assert_signals(read(SAME_AS_CLEAN[form]), "ab", RATE)
 
 

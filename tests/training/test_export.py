@@ -76,6 +76,7 @@ def test_the_file_describes_itself_and_takes_any_batch(model, tmp_path):
     assert json.loads(exported.fun_name) == about
     assert (about["classes"], about["sample_rate"]) == (['"内圈"', "b", "c"], 1000)
     assert exported.platforms == ("cpu", "cuda")
+    assert str(SAMPLES.parents[2]) not in exported.mlir_module()
     for batch in (1, 50):
         windows = tones()[1].channels["x"][: 32 * batch].reshape(batch, 1, 32).astype("f4")
         assert np.asarray(exported.call(windows)).argmax(axis=1).tolist() == [1] * batch

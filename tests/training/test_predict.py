@@ -2,6 +2,7 @@ import tracemalloc
 from dataclasses import dataclass, replace
 
 import jax
+import nptdms
 import numpy as np
 import pytest
 import soundfile
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import jaxbearing as jb
 from jaxbearing.data import stretches
+from jaxbearing.data.readers import text
 from jaxbearing.data.readers.stored import EXCERPT, StoredChannel
 from jaxbearing.data.windows import Windows, conform
 from jaxbearing.errors import DataError
@@ -99,6 +101,16 @@ def test_stretches_give_the_windows_of_the_whole(rate, length, window, hop):
     np.testing.assert_allclose(got[inside], whole.samples()[inside], atol=1e-5)
 
 
+def table(rows):
+    return "Rig 4\nTime (ms);empty;a\n" + "".join(f"{row / 8};;{row * row % 97}\n" for row in range(rows))
+
+
+def save_tdms(path):
+    with nptdms.TdmsWriter(path) as writer:
+        for part in np.array_split(NOISE[:, 0], 7):
+            writer.write_segment([nptdms.ChannelObject("rig", "a", part, {"wf_increment": 1 / 8000})])
+
+
 @pytest.mark.parametrize(
     ("name", "save"),
     [
@@ -107,9 +119,12 @@ def test_stretches_give_the_windows_of_the_whole(rate, length, window, hop):
         ("columns.npy", lambda path: np.save(path, NOISE)),
         ("rows.npy", lambda path: np.save(path, NOISE.T)),
         ("timed.npy", lambda path: np.save(path, np.c_[np.arange(len(NOISE)) / 8000, NOISE])),
+        ("a.csv", lambda path: path.write_text(table(len(NOISE)))),
+        ("a.tdms", save_tdms),
     ],
 )
-def test_a_streamed_file_reads_as_the_whole(tmp_path, name, save):
+def test_a_streamed_file_reads_as_the_whole(tmp_path, name, save, monkeypatch, caplog):
+    monkeypatch.setattr(text, "LONG_BYTES", 0)
     save(tmp_path / name)
     whole, streamed = (jb.read(tmp_path / name, stream=stream) for stream in (False, True))
     assert (list(streamed.channels), streamed.sample_rate) == (list(whole.channels), whole.sample_rate)
@@ -117,12 +132,20 @@ def test_a_streamed_file_reads_as_the_whole(tmp_path, name, save):
         assert isinstance(one, StoredChannel)
         for rows in (slice(None), slice(5, 9), slice(EXCERPT - 1, 2 * EXCERPT + 7), slice(-3, None)):
             np.testing.assert_array_equal(one[rows], other[rows])
+    assert caplog.text.count("is left out") == (2 if name == "a.csv" else 0)  # once for each reading
 
 
 def test_a_bad_sample_late_in_a_streamed_file_is_named(tmp_path):
     np.save(tmp_path / "a.npy", np.r_[NOISE[:, 0], np.nan])
     with pytest.raises(DataError, match=f"a.npy: sample {len(NOISE) + 1}, column '1' is nan"):
         jb.read(tmp_path / "a.npy", stream=True).channels["1"][-10:]
+
+
+def test_a_gap_late_in_a_streamed_table_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "LONG_BYTES", 0)
+    (tmp_path / "a.csv").write_text(table(2 * EXCERPT) + "99999;;1\n")
+    with pytest.raises(DataError, match=f"has a gap at row {2 * EXCERPT + 3}"):
+        jb.read(tmp_path / "a.csv", stream=True).channels["a"][-10:]
 
 
 def test_memory_does_not_grow_with_a_file(model, tmp_path, monkeypatch):

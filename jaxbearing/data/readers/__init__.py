@@ -14,7 +14,7 @@ from types import ModuleType
 import numpy as np
 
 from jaxbearing.data.readers import timing, vocabulary
-from jaxbearing.data.readers.contents import Contents, NoSignalError, Rate, check_size, listing
+from jaxbearing.data.readers.contents import Contents, Excerpts, NoSignalError, Rate, check_size, listing
 from jaxbearing.data.readers.stored import EXCERPT, StoredChannel
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import ArgumentError, DataError
@@ -45,7 +45,7 @@ def read(
     Args:
         path: CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS. The content tells which.
         sample_rate: In Hz. If the file has a rate too, they must agree within 0.1%.
-        stream: Leave the samples of a long WAV, FLAC or NPY file on disk. Slicing a channel reads them.
+        stream: Leave a long file's samples on disk, unless it is MAT or NPZ. Slicing a channel reads them.
 
     Returns:
         A recording whose sample rate is None if nothing gives it. Its channels are float32 where that
@@ -60,17 +60,24 @@ def read(
     given = [] if sample_rate is None else [Rate("the rate given", float(sample_rate))]
     with _reading(path):
         reader = _reader_of(path)
-        length = reader.length(path) if stream and hasattr(reader, "length") else None
-    if length is None:
-        return _read(reader, path, given)
-    head = _read(reader, path, given, range(min(length, EXCERPT)))
+        streams = stream and hasattr(reader, "excerpts")
+        length, read_rows = reader.excerpts(path) if streams else Excerpts.whole(reader.read(path))
+
+    def recording_of(rows: range, known: list[Rate]) -> Recording:
+        with _reading(path):
+            contents = read_rows(rows)
+            contents.skipped = rows.start
+            channels, rates = _separate(contents)
+            return Recording(channels, timing.settle(known + rates), rpm=contents.rpm, source=str(path))
+
+    head = recording_of(range(min(length, EXCERPT)), given)
     if length <= EXCERPT:
         return head
 
     @lru_cache(maxsize=1)
     def excerpt(rows: range) -> Mapping[str, np.ndarray]:
         known = [Rate("its first samples", head.sample_rate)] if head.sample_rate else []
-        channels = _read(reader, path, known, rows).channels
+        channels = recording_of(rows, known).channels
         if any(len(channels.get(name, ())) != len(rows) for name in head.channels):
             raise DataError(
                 f"{path}: is cut short or changes after sample {rows.start}; save or copy it again"
@@ -80,14 +87,6 @@ def read(
     return dataclasses.replace(
         head, channels={name: StoredChannel(name, length, excerpt) for name in head.channels}
     )
-
-
-def _read(reader: ModuleType, path: Path, given: list[Rate], *rows: range) -> Recording:
-    with _reading(path):
-        contents = reader.read(path, *rows)
-        contents.skipped = rows[0].start if rows else 0
-        channels, rates = _separate(contents)
-        return Recording(channels, timing.settle(given + rates), rpm=contents.rpm, source=str(path))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What each format's reader hands over, and the limits that all of them keep."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -61,6 +61,18 @@ class Contents:
     def row(self, index: int) -> str:
         """What a message calls the place of a sample."""
         return f"sample {self.skipped + index + 1}" if self.lines is None else f"row {self.lines[index]}"
+
+
+class Excerpts(NamedTuple):
+    """A file that can be read a few rows at a time."""
+
+    length: int
+    read: Callable[[range], Contents]
+
+    @classmethod
+    def whole(cls, contents: Contents) -> "Excerpts":
+        """Of a file that cannot, and so is all in its first excerpt."""
+        return cls(0, lambda _: contents)
 
 
 def open_text(path: Path, errors: str) -> IO[str]:

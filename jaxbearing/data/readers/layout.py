@@ -75,6 +75,10 @@ class Layout:
     units: dict[str, str]
     metadata: list[tuple[str, str]]
 
+    @property
+    def numeric(self) -> list[int]:
+        return [at for at, kind in enumerate(self.kinds) if kind is not Kind.TEXT]
+
 
 def find_layout(head: list[str]) -> Layout:
     filled = [line for line in head if line.strip(BLANK) and not is_comment(line)]

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from jaxbearing.data.readers.contents import MAX_CHANNELS, Contents, check_size, notify
+from jaxbearing.data.readers.contents import MAX_CHANNELS, Contents, Excerpts, check_size, notify
 from jaxbearing.data.readers.variables import from_variables
 from jaxbearing.errors import DataError
 
@@ -26,27 +26,23 @@ def _load(file: IO[bytes]) -> np.ndarray | None:
     return None if _is_pickled(file) else np.lib.format.read_array(file, allow_pickle=False)
 
 
-def length(path: Path) -> int | None:
-    """None for a file that can only be read whole."""
+def excerpts(path: Path) -> Excerpts:
     with path.open("rb") as file:
-        if file.peek(2).startswith(b"PK") or _is_pickled(file):
-            return None
-    shape = np.load(path, mmap_mode="r").shape
-    return max(shape) if max(shape, default=0) > MAX_CHANNELS else None
+        is_plain = not (file.peek(2).startswith(b"PK") or _is_pickled(file))
+    length = max(np.load(path, mmap_mode="r").shape, default=0) if is_plain else 0
+
+    def read_rows(rows: range) -> Contents:
+        # A copy, since the pages of a map that stayed open would add up in memory.
+        whole = np.load(path, mmap_mode="r")
+        part = np.moveaxis(whole, whole.shape.index(length), 0)[rows.start : rows.stop]
+        return from_variables({"1": np.array(part)}, path)
+
+    return Excerpts(length, read_rows) if length > MAX_CHANNELS else Excerpts.whole(read(path))
 
 
-def _excerpt(path: Path, rows: range) -> np.ndarray:
-    """A copy, since the pages of a map that stayed open would add up in memory."""
-    whole = np.load(path, mmap_mode="r")
-    return np.array(np.moveaxis(whole, int(np.argmax(whole.shape)), 0)[rows.start : rows.stop])
-
-
-def read(path: Path, rows: range | None = None) -> Contents:
-    arrays: dict[str, np.ndarray | None]
+def read(path: Path) -> Contents:
     with path.open("rb") as file:
-        if rows is not None:
-            arrays = {"1": _excerpt(path, rows)}
-        elif not file.peek(2).startswith(b"PK"):
+        if not file.peek(2).startswith(b"PK"):
             arrays = {"1": _load(file)}
         else:
             archive = zipfile.ZipFile(file)

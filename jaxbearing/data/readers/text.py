@@ -1,33 +1,22 @@
-"""CSV, TSV and other text, in blocks. Arrow parses a regular block, and Python one with anything odd."""
+"""CSV, TSV and other text, read in blocks."""
 
 import csv
-import io
-import math
 import re
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from tempfile import TemporaryFile, gettempdir
+from typing import IO
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from jaxbearing.data.readers import vocabulary
-from jaxbearing.data.readers.contents import MAX_BYTES, Contents, check_size, notify, open_text
-from jaxbearing.data.readers.layout import (
-    BLANK,
-    CLOCK,
-    MISSING,
-    Kind,
-    Layout,
-    find_layout,
-    is_comment,
-    is_row,
-    kind_of,
-    split,
-)
+from jaxbearing.data.readers.contents import MAX_BYTES, Contents, Excerpts, check_size, notify, open_text
+from jaxbearing.data.readers.layout import BLANK, Kind, Layout, find_layout
+from jaxbearing.data.readers.table import Series, Table
 from jaxbearing.errors import DataError
 from tfds_builders.errors import DatasetError
 from tfds_builders.ottawa import parse as ottawa
@@ -35,21 +24,53 @@ from tfds_builders.sq import parse as sq
 
 BLOCK = 2**20  # characters
 LONGEST_LINE = 2**26  # a whole signal may lie on one line
+LONG_BYTES = 2**24
 HEAD_LINES = 1000
 HALF_DAY = 12 * 3600
 
 
 def read(path: Path) -> Contents:
+    if native := _native(path):
+        return native
+    parts: list[Series] = []
+    layout = _parse(path, parts.append)
+    pieces = [*zip(*parts, strict=True)]
+    parts.clear()  # so that each column's pieces are freed as it is joined
+    return _contents(path, layout, [np.concatenate(pieces.pop(0)) for _ in range(len(pieces))], set())
+
+
+def excerpts(path: Path) -> Excerpts:
+    """Text cannot be entered at a row, so a long file's numbers are first written to a temporary file."""
+    if whole := read(path) if path.stat().st_size < LONG_BYTES else _native(path):
+        return Excerpts.whole(whole)
+    told: set[str] = set()
+
+    def read_rows(rows: range) -> Contents:
+        spill.seek(8 * width * rows.start)
+        lines, *columns = np.frombuffer(spill.read(8 * width * len(rows))).reshape(-1, width).T
+        return _contents(path, layout, [lines.astype(np.uint32), *columns], told)
+
+    def keep(part: Series) -> None:
+        try:
+            spill.write(np.column_stack(part).tobytes())
+            spill.flush()
+        except OSError as error:
+            raise DataError(f"needs room in {gettempdir()} ({error.strerror}); set TMPDIR") from None
+
+    spill = TemporaryFile()  # noqa: SIM115
+    weakref.finalize(read_rows, spill.close)
+    layout = _parse(path, keep)
+    width = 1 + len(layout.numeric)
+    return Excerpts(spill.tell() // (8 * width), read_rows)
+
+
+def _native(path: Path) -> Contents | None:
     # A dataset's file that was damaged or saved again is left to the general reader, which names the row.
     with suppress(DatasetError):
         native = sq.parse(path) or ottawa.parse_csv(path)
         if native and all(np.isfinite(samples).all() for samples in native.channels.values()):
             return Contents.from_dataset(native)
-    with open_text(path, errors="replace") as file:
-        try:
-            return _read_table(_blocks(file), path)
-        except csv.Error as error:
-            raise DataError(f"is not a table of numbers ({error})") from None
+    return None
 
 
 def _blocks(file: IO[str]) -> Iterator[str]:
@@ -61,36 +82,52 @@ def _blocks(file: IO[str]) -> Iterator[str]:
         yield (block + rest).replace("\u2212", "-").removesuffix("\n")
 
 
-def _read_table(blocks: Iterator[str], path: Path) -> Contents:
-    block = next(blocks, "")
-    if block[:1000].count("\0") > 1:
-        raise DataError("is neither MAT, WAV, FLAC, NPY, NPZ, TDMS nor text; export it as CSV (UTF-8)")
-    block = _stand_upright(block)
-    head = block.split("\n", HEAD_LINES)[:HEAD_LINES]
-    layout = find_layout(head)
-    table = _Table(layout)
-    if 4 * len(table.columns) * path.stat().st_size > MAX_BYTES:  # else too few rows to pass the limit
-        check_size(8 * len(table.columns) * _count_lines(path), "the size of its numbers")
-    table.add(block.split("\n", layout.start)[-1])
-    for block in blocks:
-        table.add(block)
-    lines = np.concatenate(table.lines)
-    columns = {layout.names[at]: np.concatenate(table.columns.pop(at)) for at in list(table.columns)}
+def _parse(path: Path, keep: Callable[[Series], None]) -> Layout:
+    """Hand each block's rows to `keep`."""
+    with open_text(path, errors="replace") as file:
+        blocks = _blocks(file)
+        first = next(blocks, "")
+        if first[:1000].count("\0") > 1:
+            raise DataError("is neither MAT, WAV, FLAC, NPY, NPZ, TDMS nor text; export it as CSV (UTF-8)")
+        first = _stand_upright(first)
+        try:
+            layout = find_layout(first.split("\n", HEAD_LINES)[:HEAD_LINES])
+            if 4 * len(layout.numeric) * path.stat().st_size > MAX_BYTES:  # else too few rows for the limit
+                check_size(8 * len(layout.numeric) * _count_lines(path), "the size of its numbers")
+            table = Table(layout)
+            for block in chain([first.split("\n", layout.start)[-1]], blocks):
+                keep(table.parse(block))
+        except csv.Error as error:
+            raise DataError(f"is not a table of numbers ({error})") from None
+    if table.footer:
+        notify(path, f"the numbers end before row {table.footer[0]}, {table.footer[1][:60]!r}")
+    return layout
+
+
+def _contents(path: Path, layout: Layout, series: Series, told: set[str]) -> Contents:
+    """`told` has the columns that an earlier excerpt gave a notice about."""
+    lines, names = series[0], [layout.names[at] for at in layout.numeric]
+    columns = dict(zip(names, series[1:], strict=True))
     contents = Contents(columns, *vocabulary.stated(layout.metadata), units=layout.units, lines=lines)
+
+    def tell(name: str, message: str) -> None:
+        if name not in told:
+            told.add(name)
+            notify(path, message)
+
     for name, kind in zip(layout.names, layout.kinds, strict=True):
         if kind is Kind.CLOCK:
             contents.units[name] = "s"
             contents.clocks.append(name)
             columns[name] = np.unwrap(columns[name], period=HALF_DAY)
         elif name in columns and len(lines) > 2 and np.isnan(columns[name][1:]).all():
-            is_scalar = not np.isnan(columns.pop(name)[0])
-            if not is_scalar and not re.fullmatch(r"(?i)comments?|notes?", name):
-                notify(path, f"column {name!r} is empty from {contents.row(0)} on, and is left out")
-    if table.footer:
-        notify(path, f"the numbers end before row {table.footer[0]}, {table.footer[1][:60]!r}")
+            if not np.isnan(columns.pop(name)[0]):
+                told.add(name)  # a scalar
+            elif not re.fullmatch(r"(?i)comments?|notes?", name):
+                tell(name, f"column {name!r} is empty from {contents.row(0)} on, and is left out")
     skips = np.flatnonzero(np.diff(lines) > np.diff(lines).min(initial=2))
     if len(layout.names) == 1 and len(skips):
-        notify(path, f"row {lines[skips[0]] + 1} has no value; passed over {len(skips)} such rows as blank")
+        tell(names[0], f"row {lines[skips[0]] + 1} has no value; passed over {len(skips)} such rows as blank")
     return contents
 
 
@@ -107,119 +144,3 @@ def _stand_upright(block: str) -> str:
         return block
     cells = last.replace(", ", " ").split(None if separator == " " else separator)
     return above + "\n" * bool(above) + "\n".join(cell or '""' for cell in cells)
-
-
-class _Table:
-    """Gathers the numeric columns block by block. An empty cell is NaN."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.columns: dict[int, list[np.ndarray]] = {
-            at: [] for at, kind in enumerate(layout.kinds) if kind is not Kind.TEXT
-        }
-        self.lines: list[np.ndarray] = []
-        self.next_line = layout.start + 1
-        self.footer: tuple[int, str] | None = None
-
-    def add(self, block: str) -> None:
-        numbers = np.arange(block.count("\n") + 1, dtype=np.uint32) + self.next_line
-        self.next_line += len(numbers)
-        values = self._parse_regular(block, len(numbers))
-        if values is None:
-            lines = block.split("\n")
-            kept = [at for at, line in enumerate(lines) if line.strip(BLANK) and not is_comment(line)]
-            lines, numbers = [lines[at] for at in kept], numbers[kept]
-            values = self._parse_regular("\n".join(lines), len(lines))
-            if values is None:
-                values, numbers = self._parse_any(lines, numbers.tolist())
-        for parts, part in zip(self.columns.values(), values, strict=True):
-            parts.append(part)
-        self.lines.append(numbers)
-
-    def _parse_regular(self, block: str, count: int) -> list[np.ndarray] | None:
-        """The columns of `count` lines that all are sound rows, or else None."""
-        separator, kinds = self.layout.separator, self.layout.kinds
-        if separator == " " and ("  " in block or "\t" in block or block[:1] == " " or "\n " in block):
-            block = "\n".join(map(" ".join, map(str.split, block.split("\n"))))
-        first = block[:BLOCK].partition("\n")[0]
-        width = len(next(csv.reader([first], delimiter=separator), []))
-        if self.footer or not width:
-            return None
-        names = [str(at) for at in range(width)]
-        types = {str(at): pa.string() for at, kind in enumerate(kinds) if kind in (Kind.TEXT, Kind.CLOCK)}
-        decimal_commas = separator == "," and re.search(r'"-?\d+,\d', block[:10_000])
-        try:
-            table = pyarrow.csv.read_csv(
-                io.BytesIO((block if separator == "," else block.replace(",", ".")).encode() + b"\n"),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=8 * len(block) + 8),
-                pyarrow.csv.ParseOptions(delimiter=separator),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.float64()) | types,
-                    null_values=[""],
-                    decimal_point="," if decimal_commas else ".",
-                ),
-            ).combine_chunks()
-            if len(table) != count or any(extra.null_count < count for extra in table.columns[len(kinds) :]):
-                return None
-            values = [
-                _to_numpy(table.column(at).chunk(0), kinds[at]) if at < width else np.full(count, np.nan)
-                for at in self.columns
-            ]
-        except pa.ArrowInvalid:
-            return None
-        sound = (
-            np.isfinite(part).all() or (at >= width or table.column(at).null_count == count)
-            for at, part in zip(self.columns, values, strict=True)
-        )
-        return values if all(sound) and not np.isnan([part[0] for part in values]).all() else None
-
-    def _parse_any(self, lines: list[str], numbers: list[int]) -> tuple[list[np.ndarray], np.ndarray]:
-        """The columns and the numbers of the lines that are rows."""
-        layout, rows, kept = self.layout, [], []
-        for number, line in zip(numbers, lines, strict=True):
-            cells = split(line, layout.separator)
-            if not cells and len(layout.kinds) > 1:
-                continue
-            if any(cells) and not is_row(cells, layout.kinds):
-                self.footer = self.footer or (number, line)
-                continue
-            if self.footer:
-                raise DataError(
-                    f"row {self.footer[0]} is {self.footer[1][:60]!r}, which is not a row of numbers; "
-                    "correct it, or if a second table starts there, save each in its own file"
-                )
-            if any(kind_of(cell) is Kind.NUMBER for cell in cells[len(layout.kinds) :]):
-                raise DataError(
-                    f"row {number} has {len(cells)} cells and the others {len(layout.kinds)}; correct it"
-                )
-            cells += [""] * (len(layout.kinds) - len(cells))
-            rows.append([self._value(cells[at], at, number) for at in self.columns])
-            kept.append(number)
-        return list(np.array(rows).reshape(len(rows), len(self.columns)).T), np.array(kept, np.uint32)
-
-    def _value(self, cell: str, at: int, number: int) -> float:
-        due, found = self.layout.kinds[at], kind_of(cell)
-        if found is Kind.NUMBER and due is not Kind.CLOCK:
-            return float(cell.replace(",", "."))
-        if found is due is Kind.CLOCK and (clock := re.match(CLOCK, cell)):
-            return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
-        if found is Kind.EMPTY or due is Kind.EMPTY:
-            return math.nan
-        trouble = "a missing value" if MISSING.fullmatch(cell) else "not a plain number"
-        raise DataError(
-            f"row {number}, column {self.layout.names[at]!r}: {cell[:40]!r} is {trouble}; "
-            "correct it, or keep one unbroken stretch"
-        )
-
-
-def _to_numpy(cells: Any, kind: Kind) -> np.ndarray:
-    if kind is Kind.CLOCK:
-        import pyarrow.compute as compute  # slow to import, and rarely needed
-
-        parts = compute.extract_regex(compute.utf8_trim_whitespace(cells), CLOCK).flatten()
-        hours, minutes, seconds = (
-            _to_numpy(compute.utf8_lpad(part, 1, "0").cast(pa.float64()), Kind.NUMBER) for part in parts
-        )
-        return hours * 3600 + minutes * 60 + seconds
-    # Arrow's own `to_numpy` would import pandas.
-    return np.full(len(cells), np.nan) if cells.null_count else np.from_dlpack(cells).copy()
