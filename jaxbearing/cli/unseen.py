@@ -1,11 +1,12 @@
 """The unseen-bearing study's command. Parsing it imports no JAX, so `--help` is quick."""
 
 import json
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
 
@@ -35,7 +36,7 @@ class UnseenOptions:
     devices: int | None = None
     """How many to train on. By default every GPU; a CPU can be split into as many as it has cores."""
     out: Path | None = None
-    """A new or empty folder for metrics.json, report.html and model/. By default a new one under runs/."""
+    """For metrics.json, report.html and model/: a new folder (by default under runs/), or a stopped run's."""
 
 
 def unseen_main(
@@ -49,14 +50,14 @@ def unseen_main(
 
 
 def _run(plain: Methods, deep: Methods, options: UnseenOptions) -> None:
-    from jaxbearing.cli.experiment import check_early, folder_for, write_new
+    from jaxbearing.cli.experiment import check_early, folder_for
     from jaxbearing.cli.terminal import print_tables, progress_bar
     from jaxbearing.evaluation.unseen import score_unseen, summarise_unseen
     from jaxbearing.evaluation.unseen_splits import Benchmark
     from jaxbearing.method import require
     from jaxbearing.report import unseen as report
     from jaxbearing.training.loop import with_epochs
-    from jaxbearing.training.storage import claim_empty_folder
+    from jaxbearing.training.workspace import refuse_other_work, workspace, write_whole
 
     shared = ExperimentOptions(**{name: value for name, value in vars(options).items() if name != "deep"})
     check_early(shared)
@@ -66,24 +67,38 @@ def _run(plain: Methods, deep: Methods, options: UnseenOptions) -> None:
         for methods, count in ((plain, options.repeats), (deep, options.deep))
         for method in (methods() if count else ())
     ]
-    out = folder_for("unseen", shared)
-    if out.exists():
-        claim_empty_folder(out)
+    refuse_other_work(out := folder_for("unseen", shared))
     benchmark = Benchmark.load(options.dataset, options.source)
     splits = benchmark.splits(options.repeats, options.seed)
-    claim_empty_folder(out)
+    settings: dict[str, Any] = {"dataset": options.dataset, "seed": options.seed, "devices": options.devices}
+    settings |= {method.name: {"splits": count, "settings": method} for method, count in jobs}
 
-    outcomes = {}
-    for method, count in jobs:
-        with progress_bar(f"{method.name}, {options.dataset}") as bar:
-            outcomes[method.name] = outcome = score_unseen(
-                method, benchmark, splits[:count], seed=options.seed, devices=options.devices, progress=bar
-            )
-        if outcome.model and len(outcomes) == 1:
-            outcome.model.save(out / "model")
+    with workspace(out, settings, [signal.recording for signal in benchmark.signals]):
+        if (out / "report.html").exists():
+            print(printable(f"This run has already finished in {out}, and is left as it is"), file=sys.stderr)
+            return
+        (kept := out / "checkpoints").mkdir(exist_ok=True)
+        paths = {method.name: kept / f"{index}.json" for index, (method, _) in enumerate(jobs)}
+        for method, count in (job for job in jobs if not paths[job[0].name].exists()):
+            with progress_bar(f"{method.name}, {options.dataset}") as bar:
+                scores, model = score_unseen(
+                    method,
+                    benchmark,
+                    splits[:count],
+                    seed=options.seed,
+                    devices=options.devices,
+                    progress=bar,
+                )
+            if model and not (out / "model").exists():
+                shutil.rmtree(kept / "model", ignore_errors=True)
+                model.save(kept / "model")
+                (kept / "model").rename(out / "model")
+            write_whole(paths[method.name], json.dumps(scores))
 
-    summary = summarise_unseen(options.dataset, benchmark, outcomes)
-    write_new(out / "metrics.json", json.dumps(summary, indent=2))
-    print_tables(report.title(summary), report.tables_of(summary), report.notes(summary))
-    write_new(out / "report.html", report.render(summary))
+        each = {name: json.loads(path.read_bytes()) for name, path in paths.items()}
+        summary = summarise_unseen(options.dataset, benchmark, each)
+        write_whole(out / "metrics.json", json.dumps(summary, indent=2))
+        print_tables(report.title(summary), report.tables_of(summary), report.notes(summary))
+        write_whole(out / "report.html", report.render(summary))
+        shutil.rmtree(kept)
     print(f"Wrote metrics.json, report.html and model/ in {printable(str(out))}", file=sys.stderr)

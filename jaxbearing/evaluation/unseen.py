@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import msgspec
@@ -29,14 +29,6 @@ TRAINING_WINDOWS, PIECES = 4000, 24
 Answers = Iterator[tuple[Model | None, np.ndarray]]  # for each split, with the logits of its test seconds
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """`summary` is for `metrics.json`. `model` is the first split's, if the method makes one."""
-
-    summary: dict[str, Any]
-    model: Model | None
-
-
 def score_unseen(
     method: Method,
     benchmark: Benchmark,
@@ -45,8 +37,11 @@ def score_unseen(
     seed: int = 0,
     devices: int | None = None,
     progress: Progress | None = None,
-) -> Outcome:
-    """Train and score once on each split, with seeds counting up. Every method reads the vibration alone."""
+) -> tuple[dict[str, Any], Model | None]:
+    """The scores over the splits, and the first split's model if the method makes one.
+
+    Seeds count up from one split to the next. Every method reads the vibration alone.
+    """
     started, report = time.perf_counter(), progress or (lambda *_: None)
     report(0, len(splits), "features")
     recordings = [signal.recording for signal in benchmark.signals]
@@ -76,7 +71,7 @@ def score_unseen(
         for (bearing, faults), rows in sorted(said.items(), key=lambda item: item[0][::-1])
     ]
     facts = {"settings": msgspec.to_builtins(method), "seconds": time.perf_counter() - started}
-    return Outcome({**means_of(runs), **facts, "held_out": bearings, "runs": runs}, first)
+    return {**means_of(runs), **facts, "held_out": bearings, "runs": runs}, first
 
 
 def means_of(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -89,10 +84,10 @@ def means_of(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def summarise_unseen(dataset: str, benchmark: Benchmark, outcomes: dict[str, Outcome]) -> dict[str, Any]:
+def summarise_unseen(dataset: str, benchmark: Benchmark, scores: dict[str, Any]) -> dict[str, Any]:
     """The first method's scores at the top level, and the others' under `baselines`."""
-    (name, first), *others = ((name, outcome.summary) for name, outcome in outcomes.items())
-    fewest = min(outcome.summary["splits"] for outcome in outcomes.values())
+    (name, first), *others = scores.items()
+    fewest = min(each["splits"] for each in scores.values())
     return {
         "method": name,
         "dataset": dataset,
@@ -103,9 +98,7 @@ def summarise_unseen(dataset: str, benchmark: Benchmark, outcomes: dict[str, Out
         "signals": len(benchmark.signals),
         **first,
         "baselines": dict(others),
-        "on_common_splits": {
-            name: means_of(each.summary["runs"][:fewest]) for name, each in outcomes.items()
-        },
+        "on_common_splits": {name: means_of(each["runs"][:fewest]) for name, each in scores.items()},
     }
 
 

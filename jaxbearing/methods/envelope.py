@@ -42,6 +42,10 @@ def envelope_features(
     return line_strengths(x, rate, band_of(context, band), lines_of(context), tolerance=tolerance)
 
 
+def _seconds(recording: Recording) -> float:
+    return length_of(recording) / sample_rate_of(recording)
+
+
 @dataclass(frozen=True, kw_only=True)
 class FaultLineMethod(Method):
     """A method that looks for fault lines, and so needs windows of many shaft turns.
@@ -73,16 +77,15 @@ class FaultLineMethod(Method):
         speeds = [recording.rpm / 60 for recording in recordings if recording.rpm]
         if self.turns is None or self.window != FaultLineMethod.window or not speeds:
             return self
-        seconds = {recording: length_of(recording) / sample_rate_of(recording) for recording in recordings}
-        shortest, turn = min(seconds, key=seconds.__getitem__), 1 / min(speeds)
-        if seconds[shortest] < FEWEST_TURNS * turn:
+        shortest, turn = min(recordings, key=_seconds), 1 / min(speeds)
+        if (seconds := _seconds(shortest)) < FEWEST_TURNS * turn:
             raise DataError(
-                f"{shortest.name} lasts {seconds[shortest]:.3g} s, too short for the fault lines: at "
+                f"{shortest.name} lasts {seconds:.3g} s, too short for the fault lines: at "
                 f"{60 / turn:g} rpm {self.name} needs {FEWEST_TURNS * turn:.3g} s, and better "
                 f"{self.turns * turn:.3g} s"
             )
         # Half a recording, so that a split in time has a window on each side.
-        span = min(self.turns * turn, max(seconds[shortest] / 2, FEWEST_TURNS * turn))
+        span = min(self.turns * turn, max(seconds / 2, FEWEST_TURNS * turn))
         window = prev_fast_len(int(span * min(map(sample_rate_of, recordings))), real=True)
         return replace(self, window=window, hop=max(1, window // 2), turns=None)
 
@@ -92,8 +95,19 @@ class Envelope(FaultLineMethod):
     """The fault lines' strengths over the noise floor, which carry no unit, speed or geometry."""
 
     name: ClassVar[str] = "envelope"
+    transfers: ClassVar[bool] = True
 
     recipe: Recipe = Recipe(epochs=20, learning_rate=0.05, min_windows=640)
+
+    def adapted_to(self, recordings: Sequence[Recording]) -> Self:
+        """A few short recordings also get smaller batches, or there would be too few steps to learn in."""
+        adapted = super().adapted_to(recordings)
+        if adapted is self:
+            return self
+        rate = min(map(sample_rate_of, recordings))
+        windows = sum(map(_seconds, recordings)) * rate / adapted.window
+        batch = min(self.recipe.batch_size, max(1, int(windows / 8)))
+        return replace(adapted, recipe=replace(self.recipe, batch_size=batch))
 
     def features(self, windows: Array, context: Context) -> Features:
         strengths = envelope_features(windows[:, 0], context, band=self.band, tolerance=self.tolerance)

@@ -34,7 +34,11 @@ def notes(summary: Summary) -> list[str]:
             "(Vieira et al., arXiv:2509.22267)."
         )
     if summary["dataset"] == "cwru":
-        lines.append("The envelope method's settings were chosen on five other draws of these same bearings.")
+        lines += [
+            "The envelope method's settings were chosen on five other draws of these same bearings.",
+            "CWRU's ball faults hardly show their lines, so a model trained here finds them largely by the "
+            "lack of other lines, and can call a quiet healthy machine a ball fault.",
+        ]
     return [*lines, "The saved model is the envelope method's, from the first split."]
 
 

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,10 +19,19 @@ def run(*arguments):
     unseen_main(plain, lambda: [Toy()], None, [str(argument) for argument in arguments])
 
 
-def test_a_run_leaves_every_method_s_scores_a_report_and_a_model(tmp_path, capsys, monkeypatch):
+def test_a_stopped_run_goes_on_and_leaves_every_method_s_scores_a_report_and_a_model(
+    tmp_path, capsys, monkeypatch
+):
     short = simulated_dataset(bearings=4, speeds=(1800.0,), duration=2.0)
     monkeypatch.setattr(unseen_splits, "simulated_dataset", lambda **_: short)
-    run("--repeats", 2, "--deep", 1, "--epochs", 60, "--seed", 4, "--out", out := tmp_path / "out")
+    arguments = ("--repeats", 2, "--deep", 1, "--epochs", 40, "--seed", 4, "--out", out := tmp_path / "out")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Toy, "features", Mock(side_effect=KeyboardInterrupt))
+        run(*arguments)
+    assert "forest" in capsys.readouterr().err
+    run(*arguments)
+    printed = capsys.readouterr()
+    assert "forest" not in printed.err  # it had finished
     metrics = json.loads((out / "metrics.json").read_text())
     assert (metrics["dataset"], metrics["protocol"], metrics["simulated"]) == ("simulated", "bearing", True)
     assert metrics["macro_auroc"] == pytest.approx(np.mean([r["macro_auroc"] for r in metrics["runs"]]))
@@ -34,7 +44,7 @@ def test_a_run_leaves_every_method_s_scores_a_report_and_a_model(tmp_path, capsy
     assert drawn[2] == drawn[0][:1]
     assert metrics["on_common_splits"]["forest"]["macro_auroc"] == forest["runs"][0]["macro_auroc"]
 
-    assert "same 20 bearings" in capsys.readouterr().out
+    assert "same 20 bearings" in printed.out
     assert len(re.findall('src="data:', (out / "report.html").read_text(encoding="utf-8"))) == 2
     assert jb.load_model(out / "model").predict(jb.simulate("outer", bearing=9)).label == "outer"
 

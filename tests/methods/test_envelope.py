@@ -85,12 +85,12 @@ def test_unfit_recordings_and_settings_are_refused():
 
 def test_a_model_names_the_fault_on_another_machine_and_exports(tmp_path):
     classes = ("healthy", *FAULT_TYPES[:3])
-    taught = [recording(fault, turns=60, bearing=bearing) for fault in classes for bearing in range(2)]
+    taught = [recording(fault, turns=60) for fault in classes]  # two seconds of each
     model = jb.fit(Envelope(), taught)
     other = (1500, 6000, Geometry(12, 6.0, 40.0))
     new = [recording(fault, other, turns=25, bearing=7) for fault in classes]
     predictions = [model.predict(each) for each in new]
-    assert tuple(prediction.label for prediction in predictions) == classes
+    assert min(p.probabilities[name] for p, name in zip(predictions, classes, strict=True)) > 0.8
 
     model.export(tmp_path / "model.jax")
     exported = jax.export.deserialize(bytearray((tmp_path / "model.jax").read_bytes()))
