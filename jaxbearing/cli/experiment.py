@@ -28,12 +28,7 @@ from jaxbearing.method import Method, require
 from jaxbearing.report import page, tables
 from jaxbearing.training.loop import check_seed, settings_of, with_epochs
 from jaxbearing.training.model import Model
-from jaxbearing.training.parallel import (
-    choose_devices,
-    from_each_process,
-    from_first_process,
-    is_first_process,
-)
+from jaxbearing.training.parallel import choose_devices, connect, from_first_process, is_first_process
 from jaxbearing.training.workspace import Claim, has_work, refuse_other_work, workspace, write_whole
 
 CHECKPOINTS = "checkpoints"
@@ -46,7 +41,7 @@ def run(
     method = with_options(method, options)
     with joined(options.cluster):
         check_early(options)
-        from_each_process(0)  # a first exchange waits only briefly, so it must come before the slow reading
+        connect(choose_devices(options.devices))
         if options.out and is_first_process():
             refuse_other_work(options.out)
         _run(method, options, load() if load else recordings_for(options))
@@ -72,10 +67,9 @@ def _run(method: Method, options: ExperimentOptions, chosen: list[Recording]) ->
         def result_of(index: int) -> Result:
             seed, condition = runs[index]
             sides = split(protocol=first.protocol, seed=seed, condition=condition) if index else first
-            with progress_bar(
-                ", ".join(filter(None, [method.name, dataset, f"seed {seed}", condition]))
-            ) as bar:
-                folder = kept[index].with_suffix("")
+            name = ", ".join(filter(None, [method.name, dataset, f"seed {seed}", condition]))
+            folder = kept[index].with_suffix("")
+            with progress_bar(name) as bar:
                 result = train_and_score(
                     method, sides, seed=seed, devices=options.devices, progress=bar, checkpoints=folder
                 )
@@ -114,7 +108,7 @@ def _folder(
 
 
 def _is_finished(out: Path) -> bool:
-    return (out / "report.html").exists() or (has_work(out) and not (out / CHECKPOINTS).exists())
+    return (out / "report.html").exists() or ((out / "model").exists() and not (out / CHECKPOINTS).exists())
 
 
 def _publish(result: Result, summary: Record, out: Path) -> None:
@@ -158,8 +152,3 @@ def folder_for(name: str, options: ExperimentOptions) -> Path:
         path for at in count(1) if not (path := Path("runs", f"{stem}-{at}" if at > 1 else stem)).exists()
     )
     return options.out or next(free)
-
-
-def write_new(path: Path, text: str) -> None:
-    with path.open("x", encoding="utf-8") as file:
-        file.write(text)

@@ -1,6 +1,7 @@
 """The state of a run on disk, so that it can go on from there. Of several processes, the first keeps it."""
 
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -94,7 +95,7 @@ class Checkpoints:
         if not (path := self._latest()):
             return {}
         try:
-            arrays = storage.read_arrays(path)
+            arrays = storage.read_arrays(path, limit=sys.maxsize)
             if not np.array_equal(arrays.pop("sha256"), _checksum(arrays)):
                 raise ValueError("the checksum differs")
         except (ValueError, KeyError) as error:

@@ -104,6 +104,14 @@ def over_devices(function: Callable, devices: Sequence[jax.Device]) -> Callable:
     return jax.pmap(function, AXIS, devices=devices, donate_argnums=0)
 
 
+def connect(devices: Sequence[jax.Device]) -> None:
+    """A first exchange waits only briefly for the other processes, so have it before any slow work."""
+    if jax.process_count() > 1:
+        from_each_process(0)
+        zeros = np.zeros(len(local(devices)), np.float32)
+        jax.block_until_ready(over_devices(mean_over_devices, devices)(zeros))
+
+
 def mean_over_devices(tree: Any) -> Any:
     return jax.lax.pmean(tree, AXIS)
 
