@@ -84,7 +84,9 @@ def option_errors() -> Iterator[None]:
     finally:
         if complaint := re.sub(r"\x1b\[[\d;]*m", "", box.getvalue()):
             # The first paragraph lies between the box's top and the first rule or blank line in it.
-            paragraph = re.split(r"\n│[ ─]*│|\n╰", complaint.partition("\n")[2])[0]
+            # Where standard output is not UTF-8, the top is a title over a rule of hyphens.
+            body = re.sub(r"^.*\n([ -]+\n)?", "", complaint, count=1)
+            paragraph = re.split(r"\n│[ ─]*│|\n╰|\n[ -]*\n", body)[0]
             print_error(
                 ArgumentError(" ".join(paragraph.replace("│", "").split()).rstrip(".") + "; see --help")
             )

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
@@ -27,9 +27,9 @@ SHOWN_PERIODS = 20
 class Predict(PhysicsOptions):
     """Label files with a trained model, as a whole and over time."""
 
-    model: tyro.conf.Positional[Path]
+    model: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="MODEL")]
     """The --out folder of `jaxbearing train`, or the model/ in it."""
-    files: tyro.conf.Positional[tuple[Path, ...]]
+    files: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="FILE ...")]
     """CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS."""
     json: bool = False
     """Print one JSON object per file."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Train(PhysicsOptions):
     """Train on your own labelled files, and score on a part that is held out."""
 
-    source: tyro.conf.Positional[Path]
+    source: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="FOLDER_OR_MANIFEST")]
     """A folder with one sub-folder per class, or a CSV manifest."""
     out: Path
     """A new folder for metrics.json, report.html and model/, or a stopped run's to go on with."""

@@ -22,7 +22,7 @@ def _signals(recording: Recording, channels: Sequence[str]) -> list[np.ndarray]:
 
 def is_silent(recording: Recording, channels: Sequence[str]) -> bool:
     return not any(
-        np.any(signal[first : first + STRETCH] != signal[:1])
+        np.any(np.asarray(signal[first : first + STRETCH]) != np.asarray(signal[:1]))
         for signal in _signals(recording, channels)
         for first in range(0, len(signal), STRETCH)
     )

@@ -62,8 +62,8 @@ def shortcuts(split: Split) -> list[str]:
         if len(apart):
             which = "every class" if len(apart) == len(names) else listing(apart)
             sentences.append(
-                f"{cue} alone separates {which} and {figure}, so there the score does not show that the "
-                "method found the fault."
+                f"{cue} alone separates {which}, so a high score there is no proof of a diagnosis. "
+                f"In all, it {figure}."
             )
         elif right >= guess + WORTH_TELLING * (1 - guess):
             sentences.append(f"{cue} alone {figure}, so only the score above that is the method's own.")

@@ -76,7 +76,7 @@ class Model(storage.TrainedOn):
         doubts = np.zeros(len(windows), int)
         if self.familiarity:
             samples = scaled_samples(windows, self.scaling.channel_rms)
-            doubts = self.familiarity.doubts(samples, transfers=self.method.needs_physics)
+            doubts = self.familiarity.doubts(samples, transfers=self.method.transfers)
         logits = np.zeros((len(windows), len(self.classes)), np.float32)
         if len(rows := np.flatnonzero(doubts == 0)):
             # A batch of one has a program of its own, which is not worth compiling for a left-over window.

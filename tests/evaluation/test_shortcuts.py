@@ -37,7 +37,7 @@ def test_cues_that_cut_across_the_classes_are_none():
 )
 def test_a_cue_that_gives_one_class_away_is_named(cue, change):
     (sentence,) = found(lambda recording, run: change(recording) if recording.label == "ball" else recording)
-    assert sentence.startswith(f"{cue} alone separates 'ball' and")
+    assert sentence.startswith(f"{cue} alone separates 'ball', so")
 
 
 def test_a_cue_that_only_narrows_the_choice_gives_its_share():
