@@ -43,15 +43,15 @@ def studies_of(mffd: "jb.methods.MFFD") -> dict[str, Study]:
         "MobileNetV3-Large": methods.MobileNetV3Large(),
         "ShuffleNetV2": methods.ShuffleNetV2(),
     }
-    with_wdcnn = {**parts, "WDCNN": methods.WDCNN()}
+    wdcnn = {"WDCNN": methods.WDCNN()}
     return {
         "branches": Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
         "ssa": Study("With and without SSA", parts | without_ssa, PAPER),
         "order": Study("The order of gnConv", orders, PAPER),
         "baselines": Study("Against five image networks", {"MFFD": mffd, **baselines}, PAPER),
-        "noise": Study("Noise on the test side", with_wdcnn, shows="noise"),
+        "noise": Study("Noise on the test side", {**parts, **wdcnn}, shows="noise"),
         "sensors": Study("One sensor dead or swamped", parts, shows="sensors"),
-        "conditions": Study("Other loads or speeds", with_wdcnn, protocol="condition"),
+        "conditions": Study("Other loads or speeds", {"MFFD": mffd, **wdcnn}, protocol="condition"),
     }
 
 

@@ -34,12 +34,13 @@ def studies_of(mtsf_fm: "jb.methods.MTSFFM") -> dict[str, Study]:
         "Transformer": methods.Transformer(),
         "LeNet-5": methods.LeNet5(),
     }
-    with_wdcnn = {**whole, "WDCNN": methods.WDCNN()}
     return {
         "branches": Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
         "baselines": Study("Against four baselines", {**whole, **baselines}, PAPER),
-        "noise": Study("Noise on the test side", {**parts, **with_wdcnn}, shows="noise"),
-        "conditions": Study("Other loads or speeds", with_wdcnn, protocol="condition"),
+        "noise": Study("Noise on the test side", parts, shows="noise"),
+        "conditions": Study(
+            "Other loads or speeds", {**whole, "SVM": baselines["SVM"]}, protocol="condition"
+        ),
     }
 
 

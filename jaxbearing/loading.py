@@ -12,7 +12,7 @@ from jaxbearing.training.model import Model
 
 # Settings that format 1 did not have, with the values that describe what its methods did.
 ABSENT_FROM_FORMAT_1: dict[type, dict] = {
-    methods.MFFD: {"normalise": False, "by_frequency": False, "failures": 0.0},
+    methods.MFFD: {"normalise": False, "by_frequency": False, "equaliser_db": 0.0, "failures": 0.0},
     methods.MTSFFM: {"image_db": None, "by_frequency": False},
 }
 

@@ -4,17 +4,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms.augmentation import with_noise
 
 Features = dict[str, Array]
 Shapes = Mapping[str, tuple[int, ...]]
@@ -45,12 +43,6 @@ class Illustration:
 def require(valid: bool, name: str, value: object, expected: str) -> None:
     if not valid:
         raise ArgumentError(f"{name} must be {expected}, got {value!r}")
-
-
-def shifted(windows: Array, key: Array) -> Array:
-    """Each window rolled round by a random amount, so that a network cannot learn where the impacts fell."""
-    shifts = jax.random.randint(key, windows.shape[:1], 0, windows.shape[-1])
-    return jax.vmap(partial(jnp.roll, axis=-1))(windows, shifts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,12 +129,7 @@ class Method(ABC):
 
     def augment(self, windows: Array, key: Array) -> Array:
         """A random variation of raw windows: white noise at a ratio drawn from `recipe.noise_db`."""
-        level_key, noise_key, choice_key = jax.random.split(key, 3)
-        low, high = self.recipe.noise_db
-        decibels = jax.random.uniform(level_key, (*windows.shape[:2], 1), windows.dtype, low, high)
-        level = jnp.std(windows, axis=-1, keepdims=True) * 10 ** (-decibels / 20)
-        level *= jax.random.bernoulli(choice_key, self.recipe.noisy, (len(windows), 1, 1))
-        return windows + level * jax.random.normal(noise_key, windows.shape, windows.dtype)
+        return with_noise(windows, key, db=self.recipe.noise_db, share=self.recipe.noisy)
 
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
         """Figures that show what `features` does to these windows."""

@@ -14,18 +14,18 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require, shifted
+from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require
 from jaxbearing.methods.envelope import envelope_features
 from jaxbearing.models import cnn1d, rgcnn
 from jaxbearing.models.by_frequency import BandRGCNN
 from jaxbearing.models.fusion import DecisionFusion, FeatureFusion
 from jaxbearing.models.line_encoder import LineEncoder
+from jaxbearing.transforms.augmentation import equalised, shifted, with_failures
 from jaxbearing.transforms.ssa import ssa
 from jaxbearing.transforms.stft import spectrogram
 
 IMAGE_FLOOR = 0.05  # added before the logarithm, so that what SSA removed does not rule the image
 BRANCHES = ("image", "series", "envelope")
-SWAMPING_DB = (-40.0, -15.0)
 
 
 def log_spectrogram(x: Array, size: int, hop: int) -> Array:
@@ -44,6 +44,7 @@ class MFFD(Method):
         order: Of gnConv.
         branches: One alone is trained as a classifier of its own. `envelope`, on the first channel, is not
             in the paper, and needs the rpm and the geometry.
+        equaliser_db: The spread of the random gains by band that augmentation gives a second channel.
         failures: The share of the augmented windows in which one of two sensors is dead or swamped. From
             these a branch learns to abstain, which leaves the decision to the other.
     """
@@ -62,7 +63,8 @@ class MFFD(Method):
     image_depth: int = 1
     series_widths: tuple[int, ...] = (16, 16, 32, 32, 64, 64)
     branches: tuple[Literal["image", "series", "envelope"], ...] = ("image", "series")
-    failures: float = 0.1
+    equaliser_db: float = 5.0
+    failures: float = 0.2
     recipe: Recipe = Recipe(
         epochs=8, learning_rate=3e-3, min_windows=2400, draws=5, noise_db=(-4.0, 20.0), noisy=0.25
     )
@@ -79,6 +81,7 @@ class MFFD(Method):
             image_widths=(64, 128),
             image_depth=2,
             series_widths=cnn1d.WIDTHS,
+            equaliser_db=0.0,
             failures=0.0,
             recipe=Recipe(epochs=20, learning_rate=0.05, warmup=0.0, shares=(0.7, 0.0, 0.3)),
         )
@@ -91,6 +94,7 @@ class MFFD(Method):
             len(self.series_widths) == len(cnn1d.WIDTHS), "series_widths", self.series_widths, "six widths"
         )
         require(len(self.image_widths) >= 1, "image_widths", self.image_widths, "one or more widths")
+        require(0 <= self.equaliser_db <= 40, "equaliser_db", self.equaliser_db, "from 0 to 40")
         require(0 <= self.failures <= 1, "failures", self.failures, "from 0 to 1")
 
     @property
@@ -112,19 +116,16 @@ class MFFD(Method):
         return log_spectrogram(x, self.frame, self.frame // 4 if self.stft_hop is None else self.stft_hop)
 
     def augment(self, windows: Array, key: Array) -> Array:
-        noise_key, shift_key, *keys = jax.random.split(key, 6)
-        windows = super().augment(shifted(windows, shift_key), noise_key)
-        if windows.shape[1] < 2 or len(self.branches) < 2:
-            return windows
-        each = (len(windows), 1, 1)
-        decibels = jax.random.uniform(keys[0], each, windows.dtype, *SWAMPING_DB)
-        noise = jnp.std(windows, axis=-1, keepdims=True) * jax.random.normal(keys[1], windows.shape)
-        broken = jnp.where(
-            jax.random.bernoulli(keys[2], 0.5, each), 0, windows + noise * 10 ** (-decibels / 20)
+        keys, two_sensors = jax.random.split(key, 4), windows.shape[1] > 1
+        windows = shifted(windows, keys[0])
+        if two_sensors:
+            windows = windows.at[:, 1:].set(equalised(windows[:, 1:], keys[1], db=self.equaliser_db))
+        windows = super().augment(windows, keys[2])
+        return (
+            with_failures(windows, keys[3], share=self.failures)
+            if two_sensors and len(self.branches) > 1
+            else windows
         )
-        # The failures' share of the unit interval is cut in two, a half for each channel.
-        failing = jax.random.uniform(keys[3], each) * 2 // max(self.failures, 1e-30)
-        return jnp.where(failing == jnp.arange(2)[None, :, None], broken, windows)
 
     def features(self, windows: Array, context: Context) -> Features:
         features, scaled = {}, self.scaled(windows)

@@ -13,11 +13,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require, shifted
+from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require
 from jaxbearing.models import vgg
 from jaxbearing.models.by_frequency import BandVGG
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.models.statistics_cnn import StatisticsCNN
+from jaxbearing.transforms.augmentation import shifted
 from jaxbearing.transforms.images import contrast_stretch
 from jaxbearing.transforms.scalogram import scalogram
 from jaxbearing.transforms.statistics import STATISTICS, statistics

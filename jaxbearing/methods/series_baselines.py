@@ -1,47 +1,71 @@
 """Baselines on the raw samples of one channel: the three of MTSF-FM's paper, and WDCNN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import jax
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.method import Context, Features, Method, Recipe, Shapes, require
 from jaxbearing.models.baselines import lenet, lstm, transformer, wdcnn
 from jaxbearing.models.fusion import FeatureFusion
+from jaxbearing.transforms.augmentation import shifted
 
 NOISE_DB = (-4.0, 20.0)
+FRAMED = Recipe(
+    epochs=20, learning_rate=1.5e-2, shares=(0.7, 0.2, 0.1), min_windows=4000, draws=6, noise_db=NOISE_DB
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class WDCNN(Method):
+class Baseline(Method):
+    """What the papers' methods get too, so that a comparison is of the networks.
+
+    Attributes:
+        normalise: Scale each window to unit RMS, since loudness changes with the load.
+    """
+
+    normalise: bool = True
+
+    def series(self, windows: Array) -> Array:
+        level = jnp.std(windows[:, 0], axis=-1, keepdims=True)
+        return windows[:, 0] / jnp.where(level > 0, level, 1) if self.normalise else windows[:, 0]
+
+    def augment(self, windows: Array, key: Array) -> Array:
+        noise_key, shift_key = jax.random.split(key)
+        return super().augment(shifted(windows, shift_key), noise_key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WDCNN(Baseline):
     """Zhang et al. 2017, the field's usual baseline."""
 
     name: ClassVar[str] = "WDCNN"
 
-    recipe: Recipe = Recipe(epochs=15, learning_rate=4e-3, min_windows=2400, draws=4, noise_db=NOISE_DB)
+    recipe: Recipe = Recipe(epochs=20, learning_rate=4e-3, min_windows=2400, draws=6, noise_db=NOISE_DB)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.window >= wdcnn.SHORTEST, "window", self.window, f"{wdcnn.SHORTEST} or more samples")
 
     def features(self, windows: Array, context: Context) -> Features:
-        return {"series": windows[:, 0, :, None]}
+        return {"series": self.series(windows)[..., None]}
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
         return FeatureFusion({"series": wdcnn.wdcnn(*shapes["series"], rngs=rngs)}, classes, rngs=rngs)
 
 
 @dataclass(frozen=True, kw_only=True)
-class FramedBaseline(Method):
+class FramedBaseline(Baseline):
     """MTSF-FM's windows, cut into frames of `frame` samples: a step, a token or a row of an image each."""
 
     window: int = 512
     hop: int = 256
     frame: int = 32
-    recipe: Recipe = Recipe(
-        epochs=12, learning_rate=4e-3, shares=(0.7, 0.2, 0.1), min_windows=4000, draws=4, noise_db=NOISE_DB
-    )
+    normalise: bool = False  # as MTSF-FM, whose statistics hold the loudness
+    recipe: Recipe = FRAMED
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,7 +73,7 @@ class FramedBaseline(Method):
         require(divides, "frame", self.frame, f"a divisor of the window's {self.window} samples")
 
     def features(self, windows: Array, context: Context) -> Features:
-        return {"frames": windows[:, 0].reshape(-1, self.window // self.frame, self.frame)}
+        return {"frames": self.series(windows).reshape(-1, self.window // self.frame, self.frame)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +100,7 @@ class Transformer(FramedBaseline):
 
     width: int = 64
     depth: int = 2
+    recipe: Recipe = replace(FRAMED, epochs=12, learning_rate=4e-3)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,6 +118,8 @@ class LeNet5(FramedBaseline):
     """LeCun et al. 1998, on the frames as a grey image."""
 
     name: ClassVar[str] = "LeNet-5"
+
+    recipe: Recipe = replace(FRAMED, learning_rate=6e-3)
 
     def __post_init__(self) -> None:
         super().__post_init__()

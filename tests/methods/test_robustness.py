@@ -1,0 +1,76 @@
+"""What the default presets add to the papers' methods, so that they survive another load or a failed sensor."""
+
+import jax
+import numpy as np
+import pytest
+from scipy import signal
+
+import jaxbearing as jb
+from jaxbearing.methods import MFFD, MTSFFM
+from jaxbearing.transforms import augmentation
+
+WINDOWS = np.random.default_rng(0).standard_normal((1000, 2, 256), "f")
+KEY = jax.random.key(0)
+
+
+def features(method, windows):
+    ones = np.ones(len(windows), "f")
+    context = jb.Context(12e3 * ones, 1800 * ones, np.outer(ones, [5.4, 3.6, 4.7, 0.4]).astype("f"))
+    return jax.jit(method.features)(windows, context)
+
+
+def test_noise_reaches_its_share_of_the_windows_at_its_levels():
+    added = np.asarray(augmentation.with_noise(WINDOWS, KEY, db=(0, 10), share=0.25)) - WINDOWS
+    touched = added.any(axis=(1, 2))
+    assert touched.mean() == pytest.approx(0.25, abs=0.04)
+    decibels = 10 * np.log10(WINDOWS[touched].var(axis=-1) / added[touched].var(axis=-1))
+    np.testing.assert_allclose(np.quantile(decibels, [0.1, 0.5, 0.9]), [1, 5, 9], atol=0.6)
+
+
+def test_a_failure_takes_one_sensor_and_leaves_the_other():
+    after = np.asarray(augmentation.with_failures(WINDOWS, KEY, share=0.4))
+    changed, level = (after != WINDOWS).any(axis=-1), after.std(axis=-1)
+    assert not changed.all(axis=1).any()
+    np.testing.assert_allclose(changed.mean(axis=0), 0.2, atol=0.04)
+    assert np.all((level[changed] == 0) | (level[changed] > 4))
+    assert np.mean(level[changed] == 0) == pytest.approx(0.5, abs=0.08)
+
+
+def test_the_equaliser_changes_each_band_s_gain_and_no_phase():
+    gains = np.fft.rfft(augmentation.equalised(WINDOWS, KEY, db=5)) / np.fft.rfft(WINDOWS)
+    assert np.median(np.abs(np.angle(gains))) < 1e-5
+    decibels = 20 * np.log10(np.abs(gains))
+    assert decibels[..., -1].std() == pytest.approx(5, rel=0.1)
+    assert abs(np.corrcoef(decibels[:, 0, 1], decibels[:, 0, -1])[0, 1]) < 0.1
+
+
+def test_mffd_s_features_ignore_loudness_and_stay_finite_with_a_dead_sensor():
+    windows = WINDOWS[:3].copy()
+    windows[1], windows[2, 0] = windows[0] * [[1e3], [1e-3]], 0
+    found = features(MFFD(window=256), windows)
+    assert found["image"].shape == (3, 29, 17)
+    for values in found.values():
+        assert np.isfinite(values).all()
+        np.testing.assert_allclose(values[1], values[0], atol=2e-2)
+
+
+def test_mtsf_fm_shows_a_tone_30_db_down_in_its_own_row():
+    method, time = MTSFFM(branches=("images",)), np.arange(512)
+    strong, weak = (method.omega0 / method.scales[0, row] for row in (5, 25))
+    x = signal.get_window("hann", 512) * (np.sin(strong * time) + 10**-1.5 * np.sin(weak * time))
+    column = features(method, x[None, None].astype("f"))["images"][0, 16].reshape(32, 2)[:, 0]
+    assert (column.argmax(), 15 + column[15:].argmax()) == (5, 25)
+    # A wavelet's gain grows with the root of its scale.
+    decibels = -30 + 10 * np.log10(strong / weak)
+    assert column[25] == pytest.approx(1 + 1.5 * decibels / method.image_db, abs=0.01)
+
+
+def test_the_envelope_joins_the_decision_fusion_and_then_needs_the_rpm():
+    method = MFFD(
+        branches=("series", "envelope"), ssa_rank=None, series_widths=(4,) * 6, recipe=jb.Recipe(epochs=1)
+    )
+    recordings = [jb.simulate(fault) for fault in ("healthy", "outer")]
+    result = jb.evaluate(method, recordings)
+    assert set(result.branch_scores) == set(result.history[0].weights) == {"envelope", "series"}
+    with pytest.raises(jb.JaxbearingError, match="needs the rpm"):
+        result.model.predict(jb.Recording(recordings[0].channels, 12_000))
