@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike as Numbers
 
 from jaxbearing.transforms.arguments import as_signal, check_elements
 from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.interpolation import every_coefficient, fastest_bank
 from jaxbearing.transforms.morlet import (
     MAX_SCALE,
     FilterBank,
     Octave,
     as_omega0,
     as_scales,
-    build_bank,
     split_octaves,
 )
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_number, as_numbers
@@ -63,13 +63,13 @@ def hz_to_scales(frequencies: Numbers, *, sample_rate: float, omega0: float = 6.
 def _cwt(x: Array, scales: tuple[float, ...], omega0: float) -> Array:
     length = x.shape[-1]
     # The small scales need so little padding that they might as well share it.
-    octaves, order = split_octaves(scales, omega0, x, small=min(length, _MIN_HOP) / 32)
-    banks = [build_bank(octave, hop=_hop(octave)) for octave in octaves]
+    octaves, order = split_octaves(scales, omega0, x, small=min(length / 32, 16))
+    banks = [fastest_bank(octave, _hop(octave)) for octave in octaves]
 
     def kernel(rows: Array) -> Array:
         if any(bank.hop < length for bank in banks):
             return _by_segments(rows, banks)[:, order]
-        parts = [bank.coefficients(bank.segments(rows)[0])[..., :length] for bank in banks]
+        parts = [every_coefficient(bank, bank.segments(rows)[0]) for bank in banks]
         return jnp.concatenate(parts, axis=1)[:, order]
 
     return map_chunks(kernel, x, row_bytes=8 * len(scales) * length)
@@ -86,7 +86,7 @@ def _by_segments(rows: Array, banks: list[FilterBank]) -> Array:
 
     def write(bank: FilterBank, first_scale: int, result: Array, part: tuple) -> tuple[Array, None]:
         start, segment = part
-        valid = bank.coefficients(segment)[..., bank.lead : bank.lead + bank.hop]
+        valid = every_coefficient(bank, segment)
         # The gradient of adding reads one segment, where that of overwriting would copy the whole result.
         # So the last segment leaves out what it shares with the one before.
         new = jnp.where(jnp.arange(bank.hop) >= -start % bank.hop, valid, 0)

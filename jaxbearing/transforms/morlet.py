@@ -118,7 +118,10 @@ class FilterBank:
             spectrum = jnp.fft.rfft(segment)
         else:
             spectrum = jnp.roll(jnp.fft.fft(segment), -self.first_bin, axis=1)
-        band = spectrum[:, None, :bins] * self.responses[None]
+        spectrum, responses = spectrum[:, None, :bins], self.responses[None]
+        band = lax.complex(
+            spectrum.real * responses, spectrum.imag * responses
+        )  # a third of a complex product
         # The band fits in a shorter inverse FFT, which then gives every step-th coefficient.
         band = jnp.pad(band, ((0, 0), (0, 0), (0, points - bins)))
         return jnp.fft.ifft(jnp.roll(band, self.first_bin, axis=2))

@@ -61,6 +61,7 @@ def test_the_reference_is_the_formula():
         (64, [1e6, 200, 64, 13], 6, 5),  # wider than the window
         (300, [4.5, 30], 2, 300),  # the wavelet passes negative frequencies
         (300, [5, 30], 20, 1),
+        (300, [129, 256], 30, 3),  # interpolated, with the peak at the edge of the band
         (1, [3], 6, 1),
         (9000, [1000], 6, 9000),  # too many columns to decimate
         (20_011, [2, 21, 900], 6, 7),  # in segments: columns longer than they are,
