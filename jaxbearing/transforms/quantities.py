@@ -1,7 +1,9 @@
 """Real-valued arguments, and arithmetic that holds at any amplitude."""
 
+from functools import lru_cache
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -38,6 +40,25 @@ def as_number(name: str, value: Any, low: float, high: float) -> float:
     if array.ndim:
         raise ArgumentError(f"{name} must be one number, got shape {array.shape}")
     return float(array)
+
+
+def as_rates(sample_rate: Any, x: Array) -> Any:
+    """Return one sample rate, or one for each signal of `x[..., time]`. It may be traced."""
+    rates: Any = sample_rate
+    if type(rates) in (int, float):
+        rates = _on_device(rates, x.dtype)
+    elif not isinstance(rates, jax.core.Tracer):
+        rates = as_numbers("sample_rate", rates, *SAMPLE_RATES).astype(x.dtype)
+    if rates.shape not in ((), x.shape[:-1]):
+        raise ArgumentError(f"sample_rate must have shape () or {x.shape[:-1]}, got shape {rates.shape}")
+    return rates
+
+
+@lru_cache(maxsize=64)
+def _on_device(sample_rate: float, dtype: np.dtype) -> Array:
+    """Checking and copying one number would take a third of the time of one window."""
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(as_number("sample_rate", sample_rate, *SAMPLE_RATES), dtype)
 
 
 def peak_of(x: Array) -> Array:

@@ -1,17 +1,15 @@
 """Thirteen statistics of a window, from its moments and its power spectrum."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms.arguments import as_signal
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, peak_of, safe_sqrt
+from jaxbearing.transforms.periodogram import periodogram, weighted_sums
+from jaxbearing.transforms.quantities import as_rates, peak_of, safe_sqrt
 
 STATISTICS = (
     "mean",
@@ -32,7 +30,6 @@ WAVELET_SCALES = 2 ** np.arange(1, 7.5, 0.5)
 
 _IN_HZ = np.isin(STATISTICS, ["spectral_centroid", "spectral_bandwidth", "dominant_frequency"])
 _FLOOR = 1e-10  # of the variance
-_MAX_TABULATED_LENGTH = 2**14  # Longer signals compute their weights, which keeps a program small.
 
 
 def statistics(x: ArrayLike, *, sample_rate: ArrayLike) -> Array:
@@ -65,12 +62,7 @@ def statistics(x: ArrayLike, *, sample_rate: ArrayLike) -> Array:
     1000.0
     """
     x = as_signal(x, min_samples=2)
-    rates: Any = sample_rate
-    if not isinstance(rates, jax.core.Tracer):
-        rates = as_numbers("sample_rate", rates, *SAMPLE_RATES).astype(x.dtype)
-    if rates.shape not in ((), x.shape[:-1]):
-        raise ArgumentError(f"sample_rate must have shape () or {x.shape[:-1]}, got shape {rates.shape}")
-    return _statistics(x, rates)
+    return _statistics(x, as_rates(sample_rate, x))
 
 
 @jax.jit
@@ -96,12 +88,12 @@ def _per_sample(x: Array) -> Array:
     deviation = unit * safe_sqrt(m2)
     m2 = jnp.where(is_constant, 1, m2)
 
-    frequencies, power = _periodogram(centred)
-    centroid = (power * frequencies).sum(axis=1) / m2
+    frequencies, power = periodogram(centred)
+    sums = weighted_sums(power, x.shape[1], lambda cycles: np.c_[cycles, _wavelet_gains(cycles)])
+    centroid, by_scale = sums[:, 0] / m2, sums[:, 1:]
     strongest = power.max(axis=1)
     dominant = jnp.where(power == strongest[:, None], frequencies, jnp.inf).min(axis=1)
     noise = jnp.where(frequencies == dominant[:, None], 0, power).sum(axis=1)
-    by_scale = _wavelet_energies(frequencies, power)
 
     values = {
         "mean": mean,
@@ -121,35 +113,12 @@ def _per_sample(x: Array) -> Array:
     return jnp.stack([values[name] for name in STATISTICS], axis=1)
 
 
-def _periodogram(x: Array) -> tuple[Any, Array]:
-    """The frequencies `[1, bin]` and the one-sided power `[row, bin]`, which sums to the mean square."""
-    length = x.shape[1]
-    xp: Any = np if length <= _MAX_TABULATED_LENGTH else jnp
-    bins = xp.arange(length // 2 + 1)[None]
-    sides = xp.where((bins == 0) | (2 * bins == length), 1, 2).astype(x.dtype)
-    spectrum = jnp.fft.rfft(x)
-    return bins.astype(x.dtype) / length, (spectrum.real**2 + spectrum.imag**2) * (sides / length / length)
-
-
-def _wavelet_energies(frequencies: Any, power: Array) -> Array:
-    """The mean |W|^2 as `[row, scale]`, by Parseval's theorem and without the transform."""
-    xp = frequencies.__array_namespace__()
-
-    def gain(cycles: Any, scale: float) -> Any:
-        # The smallest wavelets reach past Nyquist, to negative frequencies.
-        aliases = (cycles, 1 - cycles) if scale < 4 else (cycles,)
-        # The limit keeps denormal numbers, which are slow, out of the product with the power.
-        gaussians = (xp.exp(-xp.minimum((2 * np.pi * scale * f - 6) ** 2, 50)) for f in aliases)
-        return np.pi**0.5 * scale * sum(gaussians)
-
-    scales = WAVELET_SCALES.tolist()
-    if xp is np:
-        gains = np.concatenate([gain(frequencies, scale) for scale in scales])
-        return jnp.matmul(power, gains.T, precision="highest")
-    # Computed gains cost more, so they stop where they have vanished: at 2 cycles per scale.
-    bands = [np.s_[:, : int(4 * power.shape[1] / scale)] for scale in scales]
-    energies = [(power[b] * gain(frequencies[b], a)).sum(axis=1) for a, b in zip(scales, bands, strict=True)]
-    return jnp.stack(energies, axis=1)
+def _wavelet_gains(cycles: np.ndarray) -> np.ndarray:
+    """`[frequency, scale]`. By Parseval's theorem they turn power into the mean |W|^2."""
+    # The smallest wavelets reach past Nyquist, to negative frequencies.
+    radians = np.multiply.outer([cycles, 1 - cycles], 2 * np.pi * WAVELET_SCALES)
+    # The limit keeps denormal numbers, which are slow, out of the product with the power.
+    return np.pi**0.5 * WAVELET_SCALES[None] * np.exp(-np.minimum((radians - 6) ** 2, 50)).sum(axis=0)
 
 
 def _entropy(energies: Array) -> Array:

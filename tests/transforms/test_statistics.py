@@ -49,7 +49,7 @@ def reference(x):
     }
 
 
-@pytest.mark.parametrize("length", [6, 509, 100_000])
+@pytest.mark.parametrize("length", [6, 509, 100_000, 3**7 * 35])
 def test_each_equals_scipy_in_the_stated_order(length):
     expected = reference(skewed(length))
     assert tuple(expected) == STATISTICS
