@@ -25,7 +25,7 @@ def leading_eigenvectors(covariance: Array, labels: tuple[int, ...]) -> Array:
     count = len(labels)
 
     def of_all(covariance: Array) -> Array:
-        return _descending_eigh(covariance)[1][:, :count]
+        return descending_eigh(covariance)[1][:, :count]
 
     if covariance.shape[-1] < max(24, 3 * count):
         return of_all(covariance)
@@ -34,17 +34,20 @@ def leading_eigenvectors(covariance: Array, labels: tuple[int, ...]) -> Array:
 
 @leading_eigenvectors.defjvp
 def _perturb(labels: tuple[int, ...], primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    """du_i is the sum over j of u_j (u_i . dC u_j) / (lambda_i - lambda_j)."""
-    values, vectors = _descending_eigh(primals[0])
-    count = len(labels)
-    gaps = values[:, :count, None] - values[:, None, :]
-    apart = np.not_equal.outer(labels, labels + (-1,) * (values.shape[-1] - count))[None]
+    values, vectors = descending_eigh(primals[0])
+    leading = vectors[:, : len(labels)]
+    return leading, rotation(values, vectors, leading @ tangents[0], labels)
+
+
+def rotation(values: Array, vectors: Array, change: Array, labels: tuple[int, ...]) -> Array:
+    """du_i, the sum of u_j (u_j . dC u_i) / (lambda_i - lambda_j) over `vectors`. `change` is dC u_i."""
+    gaps = values[:, : len(labels), None] - values[:, None, :]
+    apart = np.not_equal.outer(labels, labels + (-1,) * (values.shape[-1] - len(labels)))[None]
     apart = apart & (jnp.abs(gaps) > RESOLUTION * values.sum(-1)[:, None, None])
-    coupling = vectors[:, :count] @ tangents[0] @ vectors.mT
-    return vectors[:, :count], (coupling / jnp.where(apart, gaps, jnp.inf)) @ vectors
+    return ((change @ vectors.mT) / jnp.where(apart, gaps, jnp.inf)) @ vectors
 
 
-def _descending_eigh(covariance: Array) -> tuple[Array, Array]:
+def descending_eigh(covariance: Array) -> tuple[Array, Array]:
     values, vectors = jnp.linalg.eigh(covariance)
     return values[:, ::-1], vectors.mT[:, ::-1]
 

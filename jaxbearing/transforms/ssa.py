@@ -14,7 +14,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbearing.errors import ArgumentError
-from jaxbearing.transforms import trajectory
+from jaxbearing.transforms import krylov, trajectory
 from jaxbearing.transforms.arguments import (
     as_integer,
     as_signal,
@@ -26,7 +26,7 @@ from jaxbearing.transforms.arguments import (
 from jaxbearing.transforms.chunking import map_chunks
 from jaxbearing.transforms.eigenvectors import leading_eigenvectors
 
-MAX_COMPONENTS = 8192
+MAX_DENSE_WINDOW = 8192
 SOLVERS = ("structured", "svd")
 
 Groups = tuple[tuple[int, ...], ...]
@@ -44,7 +44,7 @@ def ssa(x: ArrayLike, *, window: int, rank: int, solver: str = "structured") -> 
     """
     x, window = _checked(x, window, solver)
     rank = as_integer("rank", rank, 1, window, "the window")
-    return _ssa(x, _shorter_side(x, window), rank, solver)
+    return _ssa(x, _solvable_side(x, window, rank), rank, solver)
 
 
 def ssa_components(
@@ -58,13 +58,14 @@ def ssa_components(
     (2, 100)
     """
     x, window = _checked(x, window, solver)
-    return _components(x, _shorter_side(x, window), _as_groups(groups, window, x.shape[-1]), solver)
+    indices = _as_groups(groups, window, x.shape[-1])
+    return _components(x, _solvable_side(x, window, _count(window, indices)), indices, solver)
 
 
 def ssa_spectrum(x: ArrayLike, *, window: int) -> Array:
     """The singular values of `hankelize(x)`, largest first: `[..., min(window, time - window + 1)]`."""
     x, window = _checked(x, window)
-    return _spectrum(x, _shorter_side(x, window))
+    return _spectrum(x, _solvable_side(x, window, window))
 
 
 def w_correlation(x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int]) -> Array:
@@ -73,7 +74,8 @@ def w_correlation(x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] |
     Groups with a w-correlation near 0 are separate; those near 1 belong together. A zero signal gives 0.
     """
     x, window = _checked(x, window)
-    return _w_correlation(x, _shorter_side(x, window), _as_groups(groups, window, x.shape[-1]))
+    indices = _as_groups(groups, window, x.shape[-1])
+    return _w_correlation(x, _solvable_side(x, window, _count(window, indices)), indices)
 
 
 def hankelize(x: ArrayLike, *, window: int) -> Array:
@@ -104,8 +106,6 @@ def _checked(x: ArrayLike, window: int, solver: str = "structured") -> tuple[Arr
     x = as_signal(x)
     window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
     check_choice("solver", solver, SOLVERS)
-    if _shorter_side(x, window) > MAX_COMPONENTS:
-        raise ArgumentError(f"window {window} is above the limit of {MAX_COMPONENTS} components; shorten it")
     if solver == "svd":
         # X, its right singular vectors, the projection and their copies are all held, in float64.
         count = 8 * window * (x.shape[-1] - window + 1)
@@ -113,9 +113,16 @@ def _checked(x: ArrayLike, window: int, solver: str = "structured") -> tuple[Arr
     return x, window
 
 
-def _shorter_side(x: Array, window: int) -> int:
+def _solvable_side(x: Array, window: int, count: int) -> int:
     """X and its transpose have the same components, so a window above half the length has a shorter twin."""
-    return min(window, x.shape[-1] - window + 1)
+    side = min(window, x.shape[-1] - window + 1)
+    fits = krylov.pays(side, count) and side * krylov.basis_size(count) <= MAX_DENSE_WINDOW**2
+    if side > MAX_DENSE_WINDOW and not fits:
+        raise ArgumentError(
+            f"window {window} is too long for {min(side, count)} components; "
+            f"ask for fewer, or use a window of at most {MAX_DENSE_WINDOW}"
+        )
+    return side
 
 
 def _as_groups(groups: Iterable[Iterable[int] | int], window: int, length: int) -> Groups:
@@ -138,9 +145,10 @@ def _ssa(x: Array, window: int, rank: int, solver: str) -> Array:
 @partial(jax.jit, static_argnums=(1, 2, 3))
 def _components(x: Array, window: int, groups: Groups, solver: str) -> Array:
     def kernel(rows: Array, scale: Array) -> Array:
-        return scale[..., None] * _decompose(rows, window, groups, solver)
+        return scale[..., None] * _decompose(rows, window, groups, solver, x.dtype)
 
-    return _map_in_float64(kernel, x, window, window if solver == "svd" else len(groups))
+    copies = window if solver == "svd" else len(groups)
+    return _map_in_float64(kernel, x, _working_numbers(window, groups) + copies * x.shape[-1])
 
 
 @partial(jax.jit, static_argnums=1)
@@ -149,31 +157,46 @@ def _spectrum(x: Array, window: int) -> Array:
         energies = jnp.linalg.eigvalsh(trajectory.lag_covariance(rows, window))[:, ::-1]
         return scale * jnp.where(energies > 0, _root_or_one(energies), 0)
 
-    return _map_in_float64(kernel, x, window, 1)
+    return _map_in_float64(kernel, x, window**2 + x.shape[-1])
 
 
 @partial(jax.jit, static_argnums=(1, 2))
 def _w_correlation(x: Array, window: int, groups: Groups) -> Array:
     def kernel(rows: Array, _: Array) -> Array:
-        parts = _decompose(rows, window, groups, "structured")
+        parts = _decompose(rows, window, groups, "structured", x.dtype)
         products = (parts * trajectory.multiplicity(parts, window)) @ parts.mT
         norms = _root_or_one(jnp.diagonal(products, axis1=1, axis2=2))
         return products / (norms[:, :, None] * norms[:, None, :])
 
-    return _map_in_float64(kernel, x, window, len(groups))
+    return _map_in_float64(kernel, x, _working_numbers(window, groups) + len(groups) * x.shape[-1])
 
 
 def _root_or_one(squares: Array) -> Array:
     return jnp.sqrt(jnp.where(squares > 0, squares, 1))
 
 
-def _decompose(rows: Array, window: int, groups: Groups, solver: str) -> Array:
-    """`[rows, time]` to `[rows, group, time]`. Components past the shorter side of X are zero."""
-    count = min(window, 1 + max(map(max, groups)))
+def _count(window: int, groups: Groups) -> int:
+    """How many leading vectors the groups need."""
+    return min(window, 1 + max(map(max, groups)))
+
+
+def _working_numbers(window: int, groups: Groups) -> int:
+    count = _count(window, groups)
+    # The dense solver takes one matrix at a time, and its loops along the window gain from many rows.
+    return window * (krylov.basis_size(count) if krylov.pays(window, count) else min(window, 96))
+
+
+def _decompose(rows: Array, window: int, groups: Groups, solver: str, dtype: np.dtype) -> Array:
+    """`[rows, time]` to `[rows, group, time]`, as exact as `dtype`. Components past the window are zero."""
+    count = _count(window, groups)
     members = np.array([np.isin(np.arange(count), group) for group in groups])
     labels = tuple(np.unique(members, axis=1, return_inverse=True)[1].ravel().tolist())
     if solver == "structured":
-        basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
+        if krylov.pays(window, count):
+            product, tolerance = trajectory.covariance_product(rows, window), krylov.TOLERANCES[dtype.name]
+            basis = krylov.leading_eigenvectors(product, window, labels, tolerance)
+        else:
+            basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
         return trajectory.reconstruct(rows, basis, members)
     matrix = trajectory.matrix(rows, window)
     basis = _leading_singular_vectors(matrix, labels)
@@ -193,10 +216,10 @@ def _through_covariance(labels: tuple[int, ...], primals: tuple, tangents: tuple
     return jax.jvp(lambda matrix: leading_eigenvectors(matrix @ matrix.mT, labels), primals, tangents)
 
 
-def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, window: int, copies: int) -> Array:
+def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, numbers: int) -> Array:
     """Map `kernel(rows / scale, scale)`, with each row's peak as scale. A row that is not finite gives NaN.
 
-    `copies` is how many arrays of a signal's length the kernel holds for one row.
+    `numbers` is about how many the kernel holds for one row.
     """
 
     def scaled(rows: Array) -> Array:
@@ -207,7 +230,7 @@ def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, window: i
         result = kernel(jnp.where(finite, wide / scale, 0), scale)
         return jnp.where(finite.reshape(-1, *[1] * (result.ndim - 1)), result, jnp.nan).astype(rows.dtype)
 
-    return map_chunks(_with_x64(scaled), x, row_bytes=8 * (window**2 + copies * x.shape[-1]))
+    return map_chunks(_with_x64(scaled), x, row_bytes=8 * numbers)
 
 
 def _with_x64(function: Callable) -> Callable:

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.tree_util import Partial
 from scipy.fft import next_fast_len
 
 
@@ -36,12 +37,10 @@ def multiplicity(like: Array, window: int) -> Array:
 def lag_covariance(x: Array, window: int) -> Array:
     """X X^T for signals `[rows, time]`.
 
-    Its first row is a correlation. A step down a diagonal gains one product at the end and loses one at the
-    start: C[i + 1, j + 1] = C[i, j] + x[K + i] x[K + j] - x[i] x[j], where X has K columns.
+    A step down a diagonal gains one product at the end and loses one at the start:
+    C[i + 1, j + 1] = C[i, j] + x[K + i] x[K + j] - x[i] x[j], where X has K columns.
     """
-    columns, size = x.shape[-1] - window + 1, next_fast_len(x.shape[-1], real=True)
-    first = jnp.fft.irfft(jnp.fft.rfft(x, size) * jnp.fft.rfft(x[:, :columns], size).conj(), size)[:, :window]
-    start, end = x[:, : window - 1], x[:, columns:]
+    first, (start, end) = _first_row(x, window), _ends(x, window)
 
     def next_row(row: Array, entries: tuple[Array, ...]) -> tuple[Array, Array]:
         leftmost, lost, gained = (entry[:, None] for entry in entries)
@@ -49,6 +48,26 @@ def lag_covariance(x: Array, window: int) -> Array:
 
     entries = tuple(jnp.pad(a, ((0, 0), (0, 1))).T for a in (first[:, 1:], start, end))
     return lax.scan(next_row, first, entries)[1].swapaxes(0, 1)
+
+
+def covariance_product(x: Array, window: int) -> Partial:
+    """The map from `[rows, vector, window]` to X X^T times each vector, at a cost that only the window sets.
+
+    Were the signal periodic, X X^T would be Toeplitz. So convolve, and take away the columns around the seam.
+    """
+    size = _short_size(window)
+    seam = _seam_spectrum(x, window)
+    leading_samples = jnp.fft.rfft(_ends(x, window)[1], size)[:, None]
+    lags = _first_row(x, window)[:, None] + _correlate(seam, leading_samples, size)[..., :window]
+    return Partial(_toeplitz_less_seam, 2 * jnp.fft.rfft(lags, size).real - lags[..., :1], seam)
+
+
+def _toeplitz_less_seam(gains: Array, seam: Array, vectors: Array) -> Array:
+    window = vectors.shape[-1]
+    size = _short_size(window)
+    spectra = jnp.fft.rfft(vectors, size)
+    excess = seam * _seam_scores(seam, spectra, window).conj()
+    return jnp.fft.irfft(gains * spectra - excess, size)[..., :window]
 
 
 def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
@@ -60,18 +79,58 @@ def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
     """
     window = basis.shape[-1]
     edge, length = window - 1, x.shape[-1]
-    start, end = x[:, :edge], x[:, length - edge :]
-    short, long = (next_fast_len(n, real=True) for n in (2 * window, length + 2 * edge))
+    short, long = _short_size(window), _long_size(x, window)
 
     spectra = jnp.fft.rfft(basis, short)
-    seam = jnp.fft.rfft(jnp.concatenate([end, start], axis=1), short)[:, None]
-    wrapped_scores = jnp.fft.irfft(seam * spectra.conj(), short)[..., :edge]
-    products = jnp.stack([spectra.conj(), jnp.fft.rfft(wrapped_scores, short)]) * spectra[None]
+    scores = _seam_scores(_seam_spectrum(x, window), spectra, window)
+    products = jnp.stack([spectra.conj(), scores]) * spectra[None]
     taps, excess = jnp.fft.irfft((products[:, :, None] * members[None, None, :, :, None]).sum(3), short)
 
     taps = jnp.roll(taps, edge, axis=-1)[..., : 2 * edge + 1]
-    periodic = jnp.fft.rfft(jnp.concatenate([end, x, start], axis=1), long)[:, None]
-    sums = jnp.fft.irfft(periodic * jnp.fft.rfft(taps, long), long)[..., 2 * edge : 2 * edge + length]
+    filtered = jnp.fft.irfft(jnp.fft.rfft(x, long)[:, None] * jnp.fft.rfft(taps, long), long)
+    before, sums, after, _ = jnp.split(filtered, [edge, edge + length, 2 * edge + length], axis=-1)
+    # What the filter spills past one end comes in at the other.
     middle = jnp.zeros_like(sums[..., edge : length - edge])
-    sums -= jnp.concatenate([excess[..., edge : 2 * edge], middle, excess[..., :edge]], axis=-1)
+    sums += jnp.concatenate(
+        [after - excess[..., edge : 2 * edge], middle, before - excess[..., :edge]], axis=-1
+    )
     return sums / multiplicity(sums, window)
+
+
+def _first_row(x: Array, window: int) -> Array:
+    """Of X X^T: the signal's autocorrelation, less that of the samples that start no column."""
+
+    def autocorrelation(samples: Array, size: int) -> Array:
+        spectrum = jnp.fft.rfft(samples, size)  # For the whole signal, `reconstruct` shares it.
+        return _correlate(spectrum, spectrum, size)[:, :window]
+
+    return autocorrelation(x, _long_size(x, window)) - autocorrelation(
+        _ends(x, window)[1], _short_size(window)
+    )
+
+
+def _ends(x: Array, window: int) -> tuple[Array, Array]:
+    return x[:, : window - 1], x[:, x.shape[-1] - window + 1 :]
+
+
+def _seam_spectrum(x: Array, window: int) -> Array:
+    """Of the samples around the place where the signal's end would meet its start, `[rows, 1, bin]`."""
+    return jnp.fft.rfft(jnp.concatenate(_ends(x, window)[::-1], axis=1), _short_size(window))[:, None]
+
+
+def _seam_scores(seam: Array, spectra: Array, window: int) -> Array:
+    """The spectrum of each vector's products with the columns that cross the seam."""
+    size = _short_size(window)
+    return jnp.fft.rfft(_correlate(seam, spectra, size)[..., : window - 1], size)
+
+
+def _correlate(spectrum: Array, other: Array, size: int) -> Array:
+    return jnp.fft.irfft(spectrum * other.conj(), size)
+
+
+def _short_size(window: int) -> int:
+    return next_fast_len(2 * window, real=True)
+
+
+def _long_size(x: Array, window: int) -> int:
+    return next_fast_len(x.shape[-1] + 2 * (window - 1), real=True)

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import jaxbearing as jb
 from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms import krylov
 from jaxbearing.transforms import ssa as ssa_module
 
 # Most tests share this shape, and so one compiled kernel.
@@ -145,6 +146,59 @@ def test_a_million_samples_need_far_less_than_a_gigabyte():
     assert error(compiled(x), np.sin(0.3 * np.arange(10**6))) < 0.02
 
 
+# The iterative solver, on a window short enough for the reference. The periods divide both sides of X.
+LONG_WINDOW, n = 240, np.arange(599)
+HARMONICS = sum(np.cos(2 * np.pi * k * n / 120 + k) * 0.97**k for k in range(1, 60))
+SPECTRA = {
+    "noise": noise(599),
+    "tied pairs, slowly falling": HARMONICS,
+    "six tied": sum(np.cos(np.pi * k * n / 5 + k) for k in (1, 2, 4)) + 0.9 * np.cos(np.pi * n / 20),
+    "nearly flat": np.cos(n**2 / 1500 + 0.3 * n) * np.cos((n - 300) / 1000),
+    "smooth": np.exp(-np.abs(n - 300) / 3),
+    "offset": 2000 + noise(599),
+    "one tone": np.sin(0.3 * n),
+    "first sample": 1.0 * (n == 0),
+    "constant": 0 * n + 3.0,
+    "zero": 0.0 * n,
+}
+
+
+@pytest.fixture(scope="module")
+def iterated():
+    """Maps a signal to its leading components and the gradient of their product with `noise(599)`."""
+
+    def both(x):
+        found, pull_back = jax.vjp(partial(jb.ssa, window=LONG_WINDOW, rank=RANK), x)
+        return found, pull_back(noise(599))[0]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(krylov, "MIN_SIZE", 0)
+        assert krylov.pays(LONG_WINDOW, RANK)
+        yield jax.jit(both)
+
+
+@pytest.mark.parametrize("name", SPECTRA)
+def test_iteration_finds_the_leading_components_and_their_gradient(iterated, name):
+    x, step = SPECTRA[name].astype(np.float32), 1e-7 * noise(599, seed=2).astype(float)
+    found, slope = iterated(x)
+    expected = reference(x, LONG_WINDOW, range(RANK))
+    np.testing.assert_allclose(found, expected, atol=1e-6 * np.abs(x).max())
+    if name in ("one tone", "first sample", "constant", "zero"):  # of lower rank, so without a derivative
+        assert np.abs(slope).max() < 100
+    else:
+        change = reference(x + step, LONG_WINDOW, range(RANK)) - expected
+        assert slope @ step == pytest.approx(change @ noise(599), rel=1e-3)
+
+
+def test_half_of_a_long_signal_as_the_window_exported_for_any_batch():
+    tone = np.sin(0.3 * np.arange(20_000))
+    batch = jax.ShapeDtypeStruct(export.symbolic_shape("b, 20000"), np.float32)
+    exported = export.export(jax.jit(partial(jb.ssa, window=10_000, rank=2)), platforms=["cpu", "cuda"])(
+        batch
+    )
+    assert error(exported.call(np.float32([tone + 0.5 * np.sin(np.arange(20_000))])), [tone]) < 1e-3
+
+
 def test_real_recordings(recordings_folder):
     from scipy.io import loadmat
 
@@ -205,7 +259,9 @@ def test_diagonal_average_undoes_hankelize(window):
         (lambda: jb.ssa(t, window=510, rank=1), "window .* 1 to 509 .* got 510"),
         (lambda: jb.ssa(t, window=8, rank=9), "rank .* 1 to 8 .* got 9"),
         (lambda: jb.ssa(t, window=8, rank=1, solver="qr"), "structured, svd, got 'qr'"),
-        (lambda: jb.ssa(np.zeros(10**5), window=10**4, rank=1), "10000 is above the limit of 8192"),
+        (lambda: jb.ssa(np.zeros(10**5), window=10**4, rank=500), "10000 is too long for 500 .* most 8192"),
+        (lambda: jb.ssa(np.zeros(10**7, "f4"), window=5 * 10**6, rank=1), "too long for 1 "),
+        (lambda: jb.ssa_spectrum(np.zeros(10**5), window=8193), "too long for 8193 "),
         (lambda: jb.ssa(np.zeros(10**6), window=256, rank=1, solver="svd"), "use the default solver"),
         (lambda: jb.hankelize(np.zeros(10**5), window=50_000), "shorter window"),
         (lambda: jb.ssa_components(t, window=8, groups=[[0, 8]]), "0 to 7, got 8"),
