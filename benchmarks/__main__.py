@@ -5,18 +5,17 @@ import json
 import os
 import platform
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-if TYPE_CHECKING:
-    from benchmarks.harness import Result
+from benchmarks import tables
 
 # They hold OpenBLAS to slower kernels, and it reads them when NumPy is first imported.
 SLOWING_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -26,69 +25,90 @@ def main(arguments: list[str] | None = None) -> int:
     """Run the cases. The status is 1 if a peer's output disagrees; a missed goal is only reported."""
     for variable in SLOWING_VARIABLES:
         os.environ.pop(variable, None)
-    from benchmarks import cases, harness
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs room on the GPU too
+    options = _options(arguments)
+    report = json.loads(options.show.read_text()) if options.show else _begin(options)
+
+    console = Console(width=None if sys.stdout.isatty() else 200, markup=False, highlight=False)
+    print(tables.conditions(report), end="\n\n")
+    stored = [case for case in tables.cases(report) if case in (options.cases or [case])]
+    for case in stored if options.show else _measured(report, options):
+        if options.markdown:
+            print(tables.markdown(report, case), flush=True)
+        else:
+            console.print(tables.detailed(report, case))
+        if options.json:  # after each case, so that an interrupted run keeps what it measured
+            options.json.write_text(json.dumps(report, indent=1))
+    if options.plot:
+        from benchmarks.plot import ratios
+
+        ratios(report).savefig(options.plot, dpi=110)
+    return int(any(record["status"] == "disagrees" for record in report["results"]))
+
+
+def _options(arguments: list[str] | None) -> argparse.Namespace:
+    from benchmarks import cases
 
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks", description="Time jaxbearing and its peers."
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(cases.names())} (default: all)")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results to this file")
-    parser.add_argument("--quick", action="store_true", help="fewer sizes and rounds")
+    add = parser.add_argument
+    add("cases", nargs="*", metavar="CASE", help=f"{', '.join(cases.names())} (default: all)")
+    add("--quick", action="store_true", help="fewer sizes and rounds")
+    add("--json", type=Path, metavar="FILE", help="also write the results to this file")
+    add("--plot", type=Path, metavar="FILE", help="also draw the ratios, as PNG, SVG or PDF")
+    add("--markdown", action="store_true", help="print the manual's tables instead of the detailed ones")
+    add("--show", type=Path, metavar="FILE", help="present an earlier run's JSON instead of measuring")
+    add("--plain-allocator", action="store_true", help="leave malloc as a plain `import jaxbearing` has it")
     options = parser.parse_args(arguments)
+
     if unknown := sorted(set(options.cases) - set(cases.names())):
         parser.exit(2, f"No case is named {unknown[0]!r}; choose from {', '.join(cases.names())}.\n")
-    if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
-        parser.exit(2, f"Cannot write {options.json}; give --json a file in an existing folder.\n")
+    for option, path in {"--json": options.json, "--plot": options.plot}.items():
+        if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
+            parser.exit(2, f"Cannot write {path}; give {option} a file in an existing folder.\n")
+    if options.plot and options.plot.suffix not in (".png", ".svg", ".pdf"):
+        parser.exit(2, f"Cannot draw {options.plot}; give --plot a .png, .svg or .pdf file.\n")
+    if options.show and not options.show.is_file():
+        parser.exit(2, f"Cannot read {options.show}; give --show a file that --json wrote.\n")
+    return options
 
-    console = Console(width=None if sys.stdout.isatty() else 170)
-    records: list[dict[str, Any]] = []
-    for case in options.cases or cases.names():
-        measured = []
+
+def _begin(options: argparse.Namespace) -> tables.Report:
+    """Set the process up, and measure the machine."""
+    import jax
+
+    from benchmarks import ceilings
+    from jaxbearing.cli.process import keep_freed_memory
+
+    jax.config.update("jax_enable_compilation_cache", False)  # A first call is to include compiling.
+    if not options.plain_allocator:
+        keep_freed_memory()
+    return {
+        "hardware": hardware(),
+        "ceilings": {"matrix": ceilings.flops_per_second(), "memory": ceilings.bytes_per_second()},
+        "allocator_tuned": not options.plain_allocator and platform.libc_ver()[0] == "glibc",
+        "quick": options.quick,
+        "results": [],
+    }
+
+
+def _measured(report: tables.Report, options: argparse.Namespace) -> Iterator[str]:
+    """Add each case to the report, and yield its name."""
+    from benchmarks import cases, harness
+
+    for case in dict.fromkeys(options.cases or cases.names()):
         for workload in cases.workloads(case, options.quick):
             print(f"{case}: {workload.name}", file=sys.stderr)
-            results = harness.measure(workload, rounds=3 if options.quick else harness.ROUNDS)
-            measured.append((workload.name, results))
-            records += [{"case": case, "workload": workload.name, **asdict(result)} for result in results]
-        console.print(table(case, measured))
-        if options.json:  # after each case, so that an interrupted run keeps what it measured
-            report = {"hardware": hardware(), "versions": versions(), "quick": options.quick}
-            options.json.write_text(json.dumps({**report, "results": records}, indent=1))
-    return int(any(record["status"] == "disagrees" for record in records))
-
-
-def table(case: str, measured: "list[tuple[str, list[Result]]]") -> Table:
-    result_table = Table("Workload", "Implementation", title=case)
-    for header in ("Per item", "Spread", "First call", "Peak", "Error / limit", "Ratio", "Goal"):
-        result_table.add_column(header, justify="right")
-    for workload, results in measured:
-        for result in results:
-            subset = f"first {result.items}" if result.items != results[0].items else ""
-            notes = ", ".join(filter(None, [result.setting, subset]))
-            names = [workload if result is results[0] else "", result.name + (f" ({notes})" if notes else "")]
-            result_table.add_row(*map(Text, names), *_figures(result), end_section=result is results[-1])
-    return result_table
-
-
-def _figures(result: "Result") -> list[str]:
-    error = "" if result.error is None else f"{result.error:.0e} / {result.tolerance:.0e}"
-    if result.seconds_per_item is None or result.first_call_seconds is None:
-        return [result.status, "", "", "", error]
-    figures = [
-        _duration(result.seconds_per_item),
-        f"±{(result.quartiles[1] - result.quartiles[0]) / result.seconds_per_item / 2:.0%}",
-        _duration(result.first_call_seconds),
-        "" if result.peak_bytes is None else f"{result.peak_bytes / 1e6:.0f} MB",
-        error,
-    ]
-    if result.ratio is not None and result.goal is not None:
-        verdict = "[green]met" if result.ratio >= result.goal else "[red]missed"
-        figures += [f"{result.ratio:.2f}x", f"{result.goal:g}x {verdict}"]
-    return figures
-
-
-def _duration(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.1f} {unit}"
+            results = harness.measure(workload, harness.FEWEST_ROUNDS if options.quick else harness.ROUNDS)
+            records = [{"case": case, "workload": workload.name, **asdict(result)} for result in results]
+            records[0]["share_of_ceiling"] = {
+                "matrix": records[0]["flops_per_second"] / report["ceilings"]["matrix"],
+                "memory": records[0]["bytes_per_second"] / report["ceilings"]["memory"],
+            }
+            report["results"] += records
+        report["versions"] = versions()
+        yield case
 
 
 def hardware() -> dict[str, Any]:
@@ -105,9 +125,12 @@ def hardware() -> dict[str, Any]:
     }
 
 
+_providers = cache(metadata.packages_distributions)
+
+
 def versions() -> dict[str, str]:
     """Of Python, and of every installed package that the run imported."""
-    providers = metadata.packages_distributions()
+    providers = _providers()
     imported = {name for module in list(sys.modules) for name in providers.get(module, ())}
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in sorted(imported)}
 

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import platform
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -20,6 +21,7 @@ Call = Callable[[], Any]
 
 ROUNDS = 5
 TURN_SECONDS = 0.05
+FEWEST_ROUNDS, SLOW_SECONDS = 3, 3.0  # A side that has had both sits out the other rounds.
 
 
 def relative_error(ours: Any, theirs: Any) -> float:
@@ -39,7 +41,7 @@ class Peer:
             the name of their setting, of which the fastest that agrees is used.
         goal: How many times faster jaxbearing aims to be.
         tolerance: The largest `error` at which the two count as doing the same job.
-        error: Compares the first results, ours and then theirs.
+        error: Compares the first results, ours and then theirs. None for a yardstick that does another job.
         items: How many leading items the call covers, where the peer is too slow for them all.
         try_one_thread: Whether each setting is also tried with BLAS and OpenMP held to one thread.
     """
@@ -47,20 +49,29 @@ class Peer:
     name: str
     prepare: Callable[[], Call | Mapping[str, Call]]
     goal: float
-    tolerance: float
-    error: Callable[[Any, Any], float] = relative_error
+    tolerance: float = 0
+    error: Callable[[Any, Any], float] | None = relative_error
     items: int | None = None
     try_one_thread: bool = False
 
 
 @dataclass(frozen=True)
 class Workload:
-    """One size of a case. `ours` goes through the public function, on `items` windows or signals."""
+    """One size of a case.
+
+    Attributes:
+        ours: Goes through the public function. The arrays that a `partial` holds count as read from memory.
+        items: How many windows, signals or steps one call covers.
+        flops: The float32 operations of one call by the textbook algorithm, where they are known.
+        memory_goal: The most bytes that a call aims to use beyond its input and output.
+    """
 
     name: str
     ours: Call
     peers: Sequence[Peer]
     items: int = 1
+    flops: float = 0
+    memory_goal: float | None = None
 
 
 @dataclass
@@ -79,6 +90,12 @@ class Result:
     quartiles: list[float] = field(default_factory=list)
     peak_bytes: int | None = None
     ratio: float | None = None
+    items_per_second: float | None = None
+    # These are jaxbearing's alone.
+    working_bytes: int | None = None  # the peak, less the output
+    memory_goal: float | None = None
+    bytes_per_second: float | None = None  # of input and output
+    flops_per_second: float | None = None
 
 
 @dataclass
@@ -94,6 +111,10 @@ class _Entry:
         return _Entry(
             replace(self.result, setting=f"{self.result.setting}, one thread".lstrip(", ")), self.call, 1
         )
+
+    def wants_a_turn(self) -> bool:
+        enough = len(self.turns) >= FEWEST_ROUNDS and sum(self.turns) * self.result.items > SLOW_SECONDS
+        return self.call is not None and not enough
 
     def turn(self) -> float:
         """The median time of the calls that fit in one turn, with the cores to themselves."""
@@ -112,23 +133,45 @@ def measure(workload: Workload, rounds: int = ROUNDS) -> list[Result]:
     first, expected = _timed(workload.ours)
     sides = [[_Entry(Result("jaxbearing", workload.items, first_call_seconds=first), workload.ours)]]
     sides += [_finalists(peer, expected, workload.items) for peer in workload.peers]
+    read, written = _bytes(getattr(workload.ours, "args", ())), _bytes(expected)
     del expected
 
     for _ in range(rounds):
         for entry in chain.from_iterable(sides):
-            if entry.call:
+            if entry.wants_a_turn():
                 entry.turns.append(entry.turn() / entry.result.items)
 
     fastest = [min(side, key=lambda entry: np.median(entry.turns or [0])) for side in sides]
     for entry in fastest:
         if entry.call:
             entry.result.seconds_per_item = float(np.median(entry.turns))
+            entry.result.items_per_second = 1 / entry.result.seconds_per_item
             entry.result.quartiles = np.percentile(entry.turns, [25, 75]).tolist()
             with threadpool_limits(entry.threads):
                 entry.result.peak_bytes = peak_bytes(partial(_timed, entry.call))
             if entry is not fastest[0]:
                 entry.result.ratio = float(np.median(entry.turns) / np.median(fastest[0].turns))
+
+    ours, seconds = fastest[0].result, float(np.median(fastest[0].turns)) * workload.items
+    ours.bytes_per_second, ours.flops_per_second = (read + written) / seconds, workload.flops / seconds
+    if ours.peak_bytes is not None and jax.default_backend() == "cpu":
+        ours.working_bytes, ours.memory_goal = max(0, ours.peak_bytes - written), workload.memory_goal
     return [entry.result for entry in fastest]
+
+
+def _bytes(tree: Any) -> int:
+    return sum(leaf.nbytes for leaf in jax.tree.leaves(tree) if isinstance(leaf, jax.Array | np.ndarray))
+
+
+def torch_device() -> str:
+    """Where PyTorch peers run: on the GPU where JAX has one. A build that cannot counts as missing."""
+    import torch
+
+    if jax.default_backend() != "gpu":
+        return "cpu"
+    if not torch.cuda.is_available():
+        raise ImportError("PyTorch was built without CUDA")
+    return "cuda"
 
 
 def _finalists(peer: Peer, expected: Any, items: int) -> list[_Entry]:
@@ -138,14 +181,16 @@ def _finalists(peer: Peer, expected: Any, items: int) -> list[_Entry]:
         calls = peer.prepare()
     except ImportError:
         return [_Entry(blank(status="missing"))]
-    if peer.items:
+    if peer.items and peer.error:
         expected = expected[: peer.items]
 
-    errors, agreeing = [], []
+    errors: list[Any] = []
+    agreeing = []
     for setting, call in (calls if isinstance(calls, Mapping) else {"": calls}).items():
         first, output = _timed(call)
-        errors.append(error := float(peer.error(expected, output)))
-        if error <= peer.tolerance:
+        output = output.cpu() if getattr(output, "is_cuda", False) else output
+        errors.append(error := float(peer.error(expected, output)) if peer.error else None)
+        if error is None or error <= peer.tolerance:
             agreeing.append(_Entry(blank(setting=setting, error=error, first_call_seconds=first), call))
     if not agreeing:
         return [_Entry(blank(status="disagrees", error=min(filter(np.isfinite, errors), default=None)))]
@@ -160,6 +205,8 @@ def _timed(call: Call) -> tuple[float, Any]:
     output = call()
     # `jax.block_until_ready` takes a microsecond or two longer than the method, which shows on one window.
     output = output.block_until_ready() if isinstance(output, jax.Array) else jax.block_until_ready(output)
+    if getattr(output, "is_cuda", False):
+        sys.modules["torch"].cuda.synchronize()
     return perf_counter() - start, output
 
 

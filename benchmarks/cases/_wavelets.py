@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Call, Peer
+from benchmarks.harness import Call, Peer, torch_device
 
 Transforms = dict[str, Callable[[np.ndarray], Any]]
 
@@ -63,7 +63,13 @@ def with_ptwt(_: int) -> Transforms:
     import ptwt
     import torch
 
-    return {"": lambda x: ptwt.cwt(torch.from_numpy(x), SCALES, PYWT_NAME)[0].numpy().swapaxes(0, 1)}
+    device = torch_device()
+
+    def transform(x: np.ndarray) -> Any:
+        coefficients = ptwt.cwt(torch.from_numpy(x).to(device), SCALES, PYWT_NAME)[0].swapaxes(0, 1)
+        return coefficients if coefficients.is_cuda else coefficients.numpy()
+
+    return {"": transform}
 
 
 # With the tolerance of `modulus_error`. PyWavelets and ptwt difference a tabulated integral of the wavelet.

@@ -20,4 +20,5 @@ def workloads(quick: bool) -> Iterator[Workload]:
     for signals, samples in QUICK if quick else FULL:
         x = np.random.default_rng(0).standard_normal((signals, samples), np.float32)
         ours = partial(cwt, jnp.asarray(x), SCALES)
-        yield Workload(f"{signals} x {samples}", ours, peers(x, goal=2, run=operator.call), signals)
+        flops = x.size * len(SCALES) * 5 * np.log2(min(samples, 2048))  # one inverse FFT for each scale
+        yield Workload(f"{signals} x {samples}", ours, peers(x, goal=2, run=operator.call), signals, flops)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,13 +16,16 @@ QUICK = [(32, 512, 32), (1, 512, 32)]
 FULL = [*QUICK, (10_000, 512, 32), (1, 1_000_000, 1000), (32, AWKWARD_LENGTH, 32)]
 
 
-def pool(coefficients: np.ndarray, width: int) -> np.ndarray:
+def pool(coefficients: Any, width: int) -> np.ndarray:
     samples = coefficients.shape[-1]
+    edges = np.arange(width + 1) * samples // width
+    if not isinstance(coefficients, np.ndarray):  # a tensor on a GPU, where it is pooled too
+        sums = coefficients.abs().double().square().cumsum(-1)[..., edges[1:] - 1].cpu().numpy()
+        return np.sqrt(np.diff(sums, prepend=0) / np.diff(edges)[None, None])
     parts = coefficients.view(coefficients.real.dtype)
     if samples % width == 0:
         columns = parts.reshape(*parts.shape[:2], width, -1)
         return np.sqrt(np.einsum("...k,...k", columns, columns) * (width / samples))
-    edges = np.arange(width + 1) * samples // width
     return np.sqrt(np.add.reduceat(parts * parts, 2 * edges[:-1], axis=-1) / np.diff(edges)[None, None])
 
 

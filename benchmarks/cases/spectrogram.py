@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxbearing as jb
-from benchmarks.harness import Call, Peer, Workload
+from benchmarks.harness import Call, Peer, Workload, torch_device
 
 # signals, samples, size, hop
 QUICK = [(32, 2048, 128, 32), (1, 2048, 128, 32)]
@@ -25,7 +25,7 @@ PEER_SIGNALS = 1000
 def with_torch(x: np.ndarray, size: int, hop: int) -> dict[str, Call]:
     import torch
 
-    signals, taper = torch.from_numpy(x), torch.hann_window(size)
+    signals, taper = (values.to(torch_device()) for values in (torch.from_numpy(x), torch.hann_window(size)))
 
     def stft(part: torch.Tensor) -> torch.Tensor:
         return torch.stft(part, size, hop, window=taper, center=False, return_complex=True)
@@ -86,4 +86,5 @@ def workloads(quick: bool) -> Iterator[Workload]:
             call = partial(prepare, x[:subset], size, hop)
             peers.append(Peer(name, call, 2, 1e-5, items=subset, try_one_thread=name == "PyTorch"))
         ours = partial(jb.spectrogram, jnp.asarray(x), size=size, hop=hop)
-        yield Workload(f"{signals} x {samples}, size {size}, hop {hop}", ours, peers, signals)
+        flops = signals * ((samples - size) // hop + 1) * 2.5 * size * np.log2(size)  # of real FFTs
+        yield Workload(f"{signals} x {samples}, size {size}, hop {hop}", ours, peers, signals, flops)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxbearing as jb
-from benchmarks.harness import Call, Peer, Workload
+from benchmarks.harness import Call, Peer, Workload, torch_device
 
 # signals, samples, window, rank
 QUICK = [(32, 2048, 32, 8), (32, 2048, 64, 8)]
@@ -19,8 +19,11 @@ FULL = [
     (10_000, 2048, 32, 8),
     (1, 1_000_000, 32, 8),
     (32, 2039, 47, 5),
+    (1, 2048, 1024, 8),
+    *((1, 4096, 1000, rank) for rank in (1, 8, 64, 500)),
 ]
 SSALIB_SAMPLES = 100_000  # ssalib, the slowest peer, sits out longer signals to keep the run short
+LONG_WINDOW = 1000  # From here ssalib runs only its sparse solver, and only for few components.
 
 
 def with_pyts(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
@@ -42,14 +45,14 @@ def with_ssalib(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
         return np.stack([one(signal, matrix, solver) for signal in x])
 
     settings = [("bk_covariance", "numpy_standard"), ("bk_trajectory", "scipy_sparse")]
-    return {setting[0]: partial(each, *setting) for setting in settings}
+    return {setting[0]: partial(each, *setting) for setting in settings[window >= LONG_WINDOW :]}
 
 
 def with_torch(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
     import torch
 
-    signals = torch.from_numpy(x)
-    t = torch.arange(x.shape[-1])
+    signals = torch.from_numpy(x).to(torch_device())
+    t = torch.arange(x.shape[-1], device=signals.device)
     counts = torch.minimum(t + 1, t.flip(0) + 1).clamp(max=window)
 
     def denoise(part: torch.Tensor) -> torch.Tensor:
@@ -61,7 +64,8 @@ def with_torch(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
     def in_chunks(rows: int) -> torch.Tensor:
         return torch.cat([denoise(part) for part in signals.split(rows)])
 
-    return {f"by {rows}": partial(in_chunks, rows) for rows in {min(len(x), 8), min(len(x), 32)}}
+    chunks = {min(len(x), rows) for rows in ((8, 32) if signals.is_cpu else (32, len(x)))}
+    return {f"by {rows}": partial(in_chunks, rows) for rows in chunks}
 
 
 def noisy_tones(signals: int, samples: int) -> np.ndarray:
@@ -85,7 +89,8 @@ def workloads(quick: bool) -> Iterator[Workload]:
         ]
         peers = []
         for name, prepare, goal, tolerance, most in rivals:
-            if name == "ssalib" and samples > SSALIB_SAMPLES:
+            too_long = samples > SSALIB_SAMPLES or (window >= LONG_WINDOW and rank > 8)
+            if name == "ssalib" and too_long:
                 continue
             call = partial(prepare, x[:most], window, rank)
             peers.append(Peer(name, call, goal, tolerance, items=min(signals, most), try_one_thread=True))

@@ -1,12 +1,16 @@
 import json
 import platform
+import subprocess
+import sys
 from contextlib import nullcontext
-from itertools import chain, groupby, repeat
+from functools import partial
+from itertools import chain, count, groupby, repeat
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from benchmarks import cases, harness
+from benchmarks import cases, ceilings, harness
 from benchmarks.__main__ import main
 from benchmarks.harness import Peer, Workload, measure
 
@@ -69,24 +73,78 @@ def test_a_peer_that_disagrees_gets_no_ratio(costing, output):
     assert (theirs.status, theirs.ratio) == ("disagrees", None)
 
 
-def test_the_command_prints_a_table_and_writes_json(costing, monkeypatch, tmp_path, capsys):
+def test_a_yardstick_is_not_compared_and_a_slow_side_gets_fewer_rounds(costing):
+    peer = Peer("tenth", lambda: costing(0.1, None), 0.7, error=None, items=1)
+    _, theirs = measure(Workload("w", costing(2), [peer], items=10), rounds=5)
+    assert (theirs.status, theirs.error, theirs.ratio) == ("timed", None, pytest.approx(0.5))
+    assert (costing.log.count(2), costing.log.count(0.1)) == (2 + 3, 2 + 5)  # with the first and for memory
+
+
+def test_pytorch_without_cuda_is_missing_where_jax_has_a_gpu(monkeypatch):
+    monkeypatch.setattr(harness.jax, "default_backend", lambda: "gpu")
+    cuda = SimpleNamespace(is_available=lambda: True)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    assert harness.torch_device() == "cuda"
+    cuda.is_available = lambda: False
+    with pytest.raises(ImportError):
+        harness.torch_device()
+
+
+def test_the_command_prints_a_table_and_writes_json_markdown_and_a_plot(
+    costing, monkeypatch, tmp_path, capsys
+):
     peers = [
         Peer("[near]", lambda: costing(0.03), 2, 1e-6),
         Peer("gone", absent, 2, 1e-6),
         Peer("wrong", lambda: costing(0.03, -OUTPUT), 2, 1e-6),
     ]
-    monkeypatch.setattr(cases, "workloads", lambda case, quick: [Workload("w", costing(0.02), peers)])
-    assert main(["ssa", "--json", str(tmp_path / "results.json")]) == 1
+    ours = partial(lambda _: costing(0.02)(), np.zeros(2))
+    monkeypatch.setattr(cases, "workloads", lambda *_: [Workload("w", ours, peers, flops=2, memory_goal=1e7)])
+    monkeypatch.setattr(harness, "peak_bytes", lambda _: 2e7 + OUTPUT.nbytes)
+    monkeypatch.setattr(harness.jax, "default_backend", lambda: "cpu")
+    monkeypatch.setattr(harness.jax.config, "update", lambda *_: None)
+    monkeypatch.setattr(ceilings, "flops_per_second", lambda: 1000)
+    monkeypatch.setattr(ceilings, "bytes_per_second", lambda: 16_000)
+    assert main(["ssa", "--plain-allocator", "--json", str(tmp_path / "results.json")]) == 1
     printed = capsys.readouterr().out
     assert all(text in printed for text in ["[near]", "1.50x", "2x missed", "missing", "disagrees"])
+    assert all(text in printed for text in ["25% memory", "10 MB missed", "allocator is as it comes"])
     report = json.loads((tmp_path / "results.json").read_text())
     assert [row["status"] for row in report["results"]] == ["timed", "timed", "missing", "disagrees"]
     assert report["versions"]["numpy"] == np.__version__
     assert report["hardware"]["cores"] >= 1
+    assert report["results"][0]["share_of_ceiling"] == pytest.approx({"matrix": 0.1, "memory": 0.25})
+
+    main(["--show", str(tmp_path / "results.json"), "--markdown", "--plot", str(tmp_path / "ratios.svg")])
+    row = "| w | 20 ms | 0.0 s | *20 MB* (goal 10 MB) | 25% memory | *1.5x* | missing | disagrees |"
+    assert row in capsys.readouterr().out
+    assert "1.50x [near]" in (tmp_path / "ratios.svg").read_text()
+
+
+def test_the_ceilings_count_operations_and_both_directions(monkeypatch):
+    for name, value in {"MATRIX_SIDE": 8, "STREAM_NUMBERS": 100, "perf_counter": count().__next__}.items():
+        monkeypatch.setattr(ceilings, name, value)
+    monkeypatch.setattr(ceilings.jax, "default_backend", lambda: "cpu")
+    assert (ceilings.flops_per_second(), ceilings.bytes_per_second()) == (2 * 8**3, 800)
+
+
+def test_every_case_imports_without_tfds_and_loads_no_peer():
+    code = (
+        "import sys; sys.modules.update(tensorflow_datasets=None); from benchmarks import cases;"
+        "[__import__(f'benchmarks.cases.{name}') for name in cases.names()];"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"), [(["nothing"], "spectrogram, ssa"), (["--json", "no/such/f.json"], "folder")]
+    ("arguments", "message"),
+    [
+        (["nothing"], "spectrogram, ssa"),
+        (["--json", "no/such/f.json"], "folder"),
+        (["--plot", "ratios.txt"], ".png"),
+        (["--show", "no/such/f.json"], "--json wrote"),
+    ],
 )
 def test_a_mistake_is_one_line_before_any_timing(arguments, message, capsys):
     with pytest.raises(SystemExit, match="2"):

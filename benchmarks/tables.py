@@ -1,0 +1,128 @@
+"""A run's report, which is what its JSON holds, as tables for the terminal and for the manual."""
+
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+Report = dict[str, Any]
+Record = dict[str, Any]  # a `harness.Result`, with its case and workload
+
+
+def cases(report: Report) -> list[str]:
+    return list(dict.fromkeys(record["case"] for record in report["results"]))
+
+
+def workloads(report: Report, case: str) -> dict[str, list[Record]]:
+    """The records of each workload, jaxbearing's first."""
+    grouped: dict[str, list[Record]] = {}
+    for record in report["results"]:
+        if record["case"] == case:
+            grouped.setdefault(record["workload"], []).append(record)
+    return grouped
+
+
+def conditions(report: Report) -> str:
+    hardware, ceilings = report["hardware"], report["ceilings"]
+    allocator = "keeps freed memory, as in the commands" if report["allocator_tuned"] else "is as it comes"
+    return (
+        f"{hardware['cpu']}, {hardware['cores']} cores; JAX runs on {hardware['jax_devices'][0]}. "
+        f"Measured ceilings: {ceilings['matrix'] / 1e9:.0f} GFLOP/s in a matrix product, "
+        f"{ceilings['memory'] / 1e9:.0f} GB/s in memory.\n"
+        f"For jaxbearing and its peers alike, the allocator {allocator}."
+    )
+
+
+def detailed(report: Report, case: str) -> Table:
+    table = Table("Workload", "Implementation", title=case)
+    for header in ("Per item", "Items/s", "Spread", "First call", "Peak", "Error / limit", "Ratio", "Goal"):
+        table.add_column(header, justify="right")
+    table.add_column("Of ceiling", justify="right")
+    for workload, records in workloads(report, case).items():
+        for record in records:
+            subset = f"first {record['items']}" if record["items"] != records[0]["items"] else ""
+            notes = ", ".join(filter(None, [record["setting"], subset]))
+            names = [
+                workload if record is records[0] else "",
+                record["name"] + (f" ({notes})" if notes else ""),
+            ]
+            table.add_row(*map(Text, names), *_figures(record), end_section=record is records[-1])
+    return table
+
+
+def _figures(record: Record) -> list[str | Text]:
+    error = "" if record["error"] is None else f"{record['error']:.0e} / {record['tolerance']:.0e}"
+    if record["status"] != "timed":
+        return [record["status"], "", "", "", "", error]
+    low, high = record["quartiles"]
+    figures: list[str | Text] = [
+        _duration(record["seconds_per_item"]),
+        _rounded(record["items_per_second"]),
+        f"±{(high - low) / record['seconds_per_item'] / 2:.0%}",
+        _duration(record["first_call_seconds"]),
+        _megabytes(record["peak_bytes"]),
+        error,
+    ]
+    if record["ratio"] is not None:
+        return [*figures, f"{record['ratio']:.2f}x", _verdict(f"{record['goal']:g}x", meets_goal(record))]
+    goal = record["memory_goal"]
+    verdict = _verdict(f"output + {_megabytes(goal)}", record["working_bytes"] <= goal) if goal else ""
+    return [*figures, "", verdict, _share(record)]
+
+
+def markdown(report: Report, case: str) -> str:
+    """One row for each workload, and one column for each peer. A missed goal is in italics."""
+    grouped = workloads(report, case)
+    peers = list(dict.fromkeys(_title(peer) for _, *others in grouped.values() for peer in others))
+    rows = [["Workload", "jaxbearing", "First call", "Working memory", "Of ceiling", *peers]]
+    rows.append(["---"] * len(rows[0]))
+    for workload, (ours, *others) in grouped.items():
+        ratios = {_title(peer): _ratio(peer) for peer in others}
+        memory, goal = _megabytes(ours["working_bytes"]), ours["memory_goal"]
+        if goal:
+            memory = f"{_marked(memory, ours['working_bytes'] <= goal)} (goal {_megabytes(goal)})"
+        times = _duration(ours["seconds_per_item"]), f"{ours['first_call_seconds']:.1f} s"
+        rows.append(
+            [workload, *times, memory, _share(ours), *(ratios.get(peer, "not run") for peer in peers)]
+        )
+    return f"## {case}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def meets_goal(peer: Record) -> bool:
+    return peer["ratio"] >= peer["goal"]
+
+
+def _title(peer: Record) -> str:
+    return f"{peer['name']} (goal {peer['goal']:g}x)"
+
+
+def _ratio(peer: Record) -> str:
+    timed = peer["status"] == "timed"
+    return _marked(f"{_rounded(peer['ratio'])}x", meets_goal(peer)) if timed else peer["status"]
+
+
+def _marked(text: str, met: bool) -> str:
+    return text if met else f"*{text}*"
+
+
+def _verdict(goal: str, met: bool) -> Text:
+    return Text.assemble(goal, (" met", "green") if met else (" missed", "red"))
+
+
+def _share(ours: Record) -> str:
+    """Of the nearer ceiling."""
+    share, ceiling = max((share, ceiling) for ceiling, share in ours["share_of_ceiling"].items())
+    return f"{_rounded(100 * share, 2)}% {ceiling}" if share >= 1e-4 else ""
+
+
+def _duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{_rounded(seconds * scale)} {unit}"
+
+
+def _megabytes(count: float | None) -> str:
+    return "" if count is None else f"{count / 1e6:.0f} MB"
+
+
+def _rounded(value: float, digits: int = 3) -> str:
+    return f"{float(f'{value:.{digits}g}'):,.10g}"
