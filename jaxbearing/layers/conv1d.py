@@ -7,7 +7,17 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxbearing.layers.barrier import unfused
+
 WIDE_ENOUGH = 128  # output columns at which XLA's matrix product nears its peak
+
+
+def _patches(x: Array, *, rows: int, step: int, span: int) -> Array:
+    """A gather of whole patches is a run of memory copies; joining shifted slices is three times slower."""
+    batch, _, channels = x.shape
+    starts = jnp.broadcast_to(jnp.arange(rows)[:, None] * step * channels, (batch, rows, 1))
+    layout = lax.GatherDimensionNumbers((2,), (), (1,), (0,), (0,))
+    return lax.gather(lax.collapse(x, 1), starts, layout, (1, span * channels), mode="promise_in_bounds")
 
 
 def _correlate(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -> Array:
@@ -22,11 +32,8 @@ def _correlate(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -
     banded = jnp.stack(shifted, axis=2).reshape(span * channels, fold * features)
 
     after = max(0, (rows - 1) * step + span - length - padding[0])
-    flat = jnp.pad(x, ((0, 0), (padding[0], after), (0, 0))).reshape(batch, -1)
-    # A gather of whole patches is a run of memory copies; concatenating shifted slices is three times slower.
-    starts = jnp.broadcast_to(jnp.arange(rows)[:, None] * step * channels, (batch, rows, 1))
-    layout = lax.GatherDimensionNumbers((2,), (), (1,), (0,), (0,))
-    patches = lax.gather(flat, starts, layout, (1, span * channels), mode="promise_in_bounds")
+    padded = jnp.pad(x, ((0, 0), (padding[0], after), (0, 0)))
+    patches = unfused(partial(_patches, rows=rows, step=step, span=span), padded)
     return (patches.reshape(-1, span * channels) @ banded).reshape(batch, -1, features)[:, :outputs]
 
 
@@ -47,15 +54,21 @@ def _forward(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -> 
 def _backward(stride: int, padding: tuple[int, int], saved: tuple, dy: Array) -> tuple[Array, Array]:
     x, kernel = saved
     batch, length, channels = x.shape
-    (dkernel,) = jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1](dy)
+    taps, _, features = kernel.shape
 
-    # Each phase of the stride meets its own taps, so dx is a stride-1 convolution with no zeros stuffed in.
-    phases = jnp.pad(kernel, ((0, -len(kernel) % stride), (0, 0), (0, 0)))
-    phases = phases.reshape(-1, stride * channels, kernel.shape[2])[::-1].swapaxes(1, 2)
-    reach = len(phases) - 1
-    dx = _correlate(dy, phases, 1, (reach, reach)).reshape(batch, -1, channels)
-    crop = (-padding[0], length + padding[0] - dx.shape[1], 0)
-    return lax.pad(dx, jnp.zeros((), dx.dtype), ((0, 0, 0), crop, (0, 0, 0))), dkernel
+    def transposed(kernel: Array) -> Array:
+        # Each phase of the stride meets its own taps, so dx is a convolution of stride 1, with no zeros in.
+        phases = jnp.pad(kernel, ((0, -taps % stride), (0, 0), (0, 0)))
+        phases = phases.reshape(-1, stride * channels, features)[::-1].swapaxes(1, 2)
+        reach = len(phases) - 1
+        dx = _correlate(dy, phases, 1, (reach, reach)).reshape(batch, -1, channels)
+        crop = (-padding[0], length + padding[0] - dx.shape[1], 0)
+        return lax.pad(dx, jnp.zeros((), dx.dtype), ((0, 0, 0), crop, (0, 0, 0)))
+
+    dx, pull_back = jax.vjp(transposed, kernel)
+    if features <= stride * channels:  # <dx, x> = <dy, y>, so the patches of dy give both gradients
+        return dx, *pull_back(x)
+    return dx, *jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1](dy)
 
 
 conv1d.defvjp(_forward, _backward)

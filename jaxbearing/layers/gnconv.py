@@ -13,6 +13,11 @@ from jaxbearing.layers.convolution import Conv
 FeatureMap = Float[Array, "batch height width channels"]
 
 
+def gelu(x: Array) -> Array:
+    """Exact. `jax.nn.gelu` goes through erfc, which costs nearly twice as much."""
+    return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))
+
+
 class GnConv(nnx.Module):
     """P[k+1] = project(P[k]) * depthwise(Q[k]) / 3, for k below `order`, doubling the width each time.
 
@@ -56,5 +61,5 @@ class GnBlock(nnx.Module):
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
         x += self.mix_scale[None, None, None] * self.mix(self.mix_norm(x))
-        hidden = jax.nn.gelu(self.expand(self.mlp_norm(x)), approximate=False)
+        hidden = gelu(self.expand(self.mlp_norm(x)))
         return x + self.mlp_scale[None, None, None] * self.contract(hidden)

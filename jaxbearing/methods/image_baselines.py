@@ -1,31 +1,33 @@
 """The image classifiers that MFFD's paper compares with, on a spectrogram of one channel."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Method, Recipe, Shapes
-from jaxbearing.methods.mffd import MFFD
+from jaxbearing.method import Context, Features, Recipe, Shapes
+from jaxbearing.methods.mffd import log_spectrogram
+from jaxbearing.methods.series_baselines import NOISE_DB, Baseline
 from jaxbearing.models.baselines import efficientnet, mobilenet, resnet, shufflenet
 from jaxbearing.models.fusion import FeatureFusion
 
+RECIPE = Recipe(epochs=7, learning_rate=1e-2, min_windows=2400, draws=4, noise_db=NOISE_DB)
+
 
 @dataclass(frozen=True, kw_only=True)
-class ImageBaseline(Method):
-    """MFFD's image, without SSA and coarser: 32 x 63, which halves five times with little padding."""
+class ImageBaseline(Baseline):
+    """MFFD's image without SSA, at 32 x 63, which halves five times with little padding."""
 
     encoder: ClassVar[Callable[..., nnx.Module]]
 
     stft_size: int = 62
     stft_hop: int = 32
-    recipe: Recipe = Recipe(epochs=5, learning_rate=4e-3, min_windows=2400, draws=3, noise_db=(-4.0, 20.0))
+    recipe: Recipe = RECIPE
 
     def features(self, windows: Array, context: Context) -> Features:
-        image = MFFD(stft_size=self.stft_size, stft_hop=self.stft_hop).image(windows[:, 0])
-        return {"image": image[..., None]}
+        return {"image": log_spectrogram(self.series(windows), self.stft_size, self.stft_hop)[..., None]}
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
         return FeatureFusion(
@@ -39,6 +41,8 @@ class ResNet34(ImageBaseline):
 
     name: ClassVar[str] = "ResNet34"
     encoder = resnet.resnet34
+
+    recipe: Recipe = replace(RECIPE, epochs=6, learning_rate=2e-3)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxbearing.layers.convolution import Conv
+from jaxbearing.layers.initialisation import LECUN, draw_kernels
 from jaxbearing.layers.pooling import moving_average
 
 KERNELS = (32, 16, 9, 6, 3, 3)
@@ -36,6 +37,7 @@ class CNN1D(nnx.Module):
         rows = list(zip((channels, *widths[:-1]), widths, KERNELS, STRIDES, strict=True))
         self.stages = nnx.List([Stage(*row, last=row is rows[-1], rngs=rngs) for row in rows])
         self.width = widths[-1]
+        draw_kernels(self, LECUN, rngs)
 
     def __call__(self, x: Float[Array, "batch time channels"]) -> Float[Array, "batch width"]:
         for stage in self.stages:

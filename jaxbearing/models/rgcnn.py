@@ -5,6 +5,7 @@ from jaxtyping import Array, Float
 
 from jaxbearing.layers.convolution import Conv
 from jaxbearing.layers.gnconv import GnBlock
+from jaxbearing.layers.initialisation import LECUN, draw_kernels
 
 STEM = 4
 
@@ -29,6 +30,7 @@ class RGCNN(nnx.Module):
         self.body = nnx.Sequential(*layers)
         self.norm = norm(widths[-1])
         self.width = widths[-1]
+        draw_kernels(self, LECUN, rngs)
 
     def __call__(self, image: Float[Array, "batch rows columns channels"]) -> Float[Array, "batch width"]:
         return self.norm(self.body(image).mean(axis=(1, 2)))

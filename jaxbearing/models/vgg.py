@@ -5,6 +5,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxbearing.layers.convolution import Conv
+from jaxbearing.layers.initialisation import HE, draw_kernels
 from jaxbearing.layers.pooling import max_pool
 
 DEPTHS = (2, 2, 3, 3, 3)
@@ -24,13 +25,10 @@ class VGG(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         rows, columns, channels = shape
-        he = nnx.initializers.he_normal()  # without it, thirteen ReLU layers let the signal die out
         layers: list = []
         for width, depth in zip(widths, DEPTHS, strict=True):
             for _ in range(depth):
-                layers.append(
-                    Conv(channels, width, (3, 3), use_bias=not batch_norm, kernel_init=he, rngs=rngs)
-                )
+                layers.append(Conv(channels, width, (3, 3), use_bias=not batch_norm, rngs=rngs))
                 if batch_norm:
                     layers.append(nnx.BatchNorm(width, momentum=0.9, rngs=rngs))
                 layers.append(jax.nn.relu)
@@ -38,6 +36,7 @@ class VGG(nnx.Module):
             layers.append(max_pool)
         self.body = nnx.Sequential(*layers)
         self.width = (rows // SHRINK) * (columns // SHRINK) * channels
+        draw_kernels(self, HE, rngs)  # with less, thirteen ReLU layers let the signal die out
 
     def __call__(self, images: Float[Array, "batch rows columns channels"]) -> Float[Array, "batch width"]:
         return self.body(images).reshape(-1, self.width)

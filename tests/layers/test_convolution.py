@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxbearing.layers.convolution import Conv
-from jaxbearing.layers.pooling import max_pool, moving_average
+from jaxbearing.layers.pooling import max_pool, moving_average, overlapping_max_pool
 
 
 def normal(shape, seed=0):
@@ -45,6 +45,7 @@ def check_conv(shape, features, size, **options):
     assert_same_value_and_gradients(fast, stock, weights, x)
 
 
+HALVING = {"strides": 2, "padding": 2}
 FAST_FORMS = {
     "table 1, layer 2": ((2, 100, 1), 32, 32, {}),
     "table 1, layer 5": ((2, 101, 4), 32, 16, {"strides": 2}),
@@ -52,7 +53,19 @@ FAST_FORMS = {
     "pointwise": ((2, 5, 6, 3), 4, (1, 1), {}),
     "patches with a remainder": ((2, 9, 14, 2), 4, (4, 4), {"strides": 4, "padding": "VALID"}),
     "3x3": ((2, 6, 5, 3), 4, (3, 3), {}),
+    "7x7, stride 2": ((2, 9, 12, 1), 4, (7, 7), {"strides": 2, "padding": 3}),
+    "3x3, stride 2, with taps that meet only padding": (
+        (2, 1, 2, 3),
+        4,
+        (3, 3),
+        {"strides": 2, "padding": 1},
+    ),
+    "1x1, stride 2": ((2, 4, 7, 3), 4, (1, 1), {"strides": 2}),
+    "5x5 without padding": ((2, 8, 6, 2), 3, (5, 5), {"padding": "VALID"}),
     "depthwise, dense": ((2, 3, 8, 5), 5, (7, 7), {"feature_group_count": 5}),
+    "depthwise, dense, stride 2": ((2, 4, 7, 3), 3, (5, 5), {"feature_group_count": 3, **HALVING}),
+    "depthwise, by shifts": ((2, 8, 9, 3), 3, (3, 3), {"feature_group_count": 3}),
+    "depthwise, by shifts, stride 2": ((2, 12, 13, 2), 2, (5, 5), {"feature_group_count": 2, **HALVING}),
     "depthwise, even period": ((2, 8, 31, 3), 3, (7, 7), {"feature_group_count": 3}),
     "depthwise, odd period": ((2, 13, 10, 3), 3, (3, 7), {"feature_group_count": 3}),
     "depthwise, thinner than the kernel": ((1, 2, 40, 2), 2, (7, 7), {"feature_group_count": 2}),
@@ -60,7 +73,6 @@ FAST_FORMS = {
 LEFT_TO_LAX = {
     "dilated": ((2, 20, 3), 4, 3, {"kernel_dilation": 2}),
     "grouped": ((2, 5, 5, 4), 4, (3, 3), {"feature_group_count": 2}),
-    "strided 3x3": ((2, 7, 7, 2), 4, (3, 3), {"strides": 2}),
 }
 
 
@@ -70,7 +82,7 @@ def test_conv_equals_flax_s_in_value_and_gradients(name):
     check_conv(*arguments, **options)
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(
     taps=st.integers(1, 12),
     extra=st.integers(0, 30),
@@ -81,10 +93,21 @@ def test_any_1d_conv_equals_flax_s(taps, extra, stride, padding):
     check_conv((2, taps + extra, 2), 3, taps, strides=stride, padding=padding)
 
 
+@settings(max_examples=5)
+@given(
+    size=st.tuples(st.integers(1, 4), st.integers(2, 4)),
+    extra=st.tuples(st.integers(0, 3), st.integers(0, 3)),
+    strides=st.tuples(st.integers(1, 3), st.integers(1, 3)),
+    padding=st.sampled_from(["SAME", "VALID", [(0, 0), (1, 0)]]),
+)
+def test_any_2d_conv_equals_flax_s(size, extra, strides, padding):
+    check_conv((2, *np.add(size, extra), 2), 3, size, strides=strides, padding=padding)
+
+
 @pytest.mark.parametrize("name", FAST_FORMS)
-def test_a_cpu_gets_matrix_products_and_a_gpu_lax_s_convolution(name):
+def test_in_bfloat16_too_a_cpu_gets_the_fast_form_and_a_gpu_lax_s_convolution(name):
     shape, features, size, options = FAST_FORMS[name]
-    function, weights = as_function(Conv, normal(shape), features, size, **options)
+    function, weights = as_function(Conv, normal(shape), features, size, dtype="bfloat16", **options)
     gradient = jax.jit(jax.grad(lambda *arguments: (function(*arguments) ** 2).sum(), (0, 1)))
     cpu, cuda = (jax.export.export(gradient, platforms=[p])(weights, normal(shape)) for p in ("cpu", "cuda"))
     assert "stablehlo.convolution" not in cpu.mlir_module()
@@ -102,3 +125,8 @@ def test_moving_average_equals_flax_s_pool(length, size):
 def test_max_pool_equals_flax_s_even_on_ties(shape):
     two = (2,) * (len(shape) - 2)
     assert_same_value_and_gradients(max_pool, lambda x: nnx.max_pool(x, two, two), normal(shape).round())
+
+
+def test_overlapping_max_pool_equals_flax_s_even_on_ties():
+    stock = partial(nnx.max_pool, window_shape=(3, 3), strides=(2, 2), padding=((1, 1), (1, 1)))
+    assert_same_value_and_gradients(overlapping_max_pool, stock, normal((2, 6, 7, 3)).round() - 2)

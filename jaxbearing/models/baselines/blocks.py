@@ -1,25 +1,27 @@
 """The parts that several baselines share."""
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.layers.convolution import Conv
-from jaxbearing.layers.normalisation import BatchNorm
+from jaxbearing.layers.initialisation import HE, draw_kernels
 
 Layer = Callable[[Array], Array]
 
-HE = nnx.initializers.variance_scaling(2.0, "fan_in", "uniform")
+BatchNorm = partial(nnx.BatchNorm, momentum=0.9)  # so that the running statistics settle in a short run
 
 
 class Encoder(nnx.Sequential):
     """Layers in a row, which end in an embedding of `width`."""
 
-    def __init__(self, *layers: Layer, width: int) -> None:
+    def __init__(self, *layers: Layer, width: int, rngs: nnx.Rngs) -> None:
         super().__init__(*layers)
         self.width = width
+        draw_kernels(self, HE, rngs)
 
 
 class Residual(nnx.Module):
@@ -36,22 +38,20 @@ class SqueezeExcite(nnx.Module):
     """Scales each channel by a gate computed from the means of all (Hu et al. 2018)."""
 
     def __init__(self, channels: int, narrow: int, activation: Layer, gate: Layer, *, rngs: nnx.Rngs) -> None:
-        squeeze, excite = dense(channels, narrow, rngs=rngs), dense(narrow, channels, rngs=rngs)
+        squeeze = nnx.Linear(channels, narrow, rngs=rngs)
+        excite = nnx.Linear(narrow, channels, rngs=rngs)
         self.gates = nnx.Sequential(mean_over_space, squeeze, activation, excite, gate)
 
     def __call__(self, x: Array) -> Array:
-        return x * self.gates(x)[:, None, None]
-
-
-def dense(inputs: int, outputs: int, *, rngs: nnx.Rngs) -> nnx.Linear:
-    return nnx.Linear(inputs, outputs, kernel_init=HE, rngs=rngs)
+        pixels = jax.lax.collapse(x, 1, 3)  # XLA sums slowly across an axis of length 1
+        return (pixels * self.gates(pixels)[:, None]).reshape(x.shape)
 
 
 def conv_norm(
     inputs: int, outputs: int, size: int = 1, stride: int = 1, *, groups: int = 1, rngs: nnx.Rngs
 ) -> nnx.Sequential:
     """A square convolution, padded evenly, then BatchNorm."""
-    options = {"padding": size // 2, "feature_group_count": groups, "use_bias": False, "kernel_init": HE}
+    options = {"padding": size // 2, "feature_group_count": groups, "use_bias": False}
     conv = Conv(inputs, outputs, (size, size), stride, rngs=rngs, **options)
     return nnx.Sequential(conv, BatchNorm(outputs, rngs=rngs))
 

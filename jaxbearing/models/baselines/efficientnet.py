@@ -35,4 +35,6 @@ def efficientnet_b0(channels: int, *, rngs: nnx.Rngs) -> Encoder:
                 inverted_residual(channels, hidden, width, size, stride, silu, attention, rngs=rngs)
             )
             channels = width
-    return Encoder(*layers, conv_norm(channels, WIDTH, rngs=rngs), silu, mean_over_space, width=WIDTH)
+    return Encoder(
+        *layers, conv_norm(channels, WIDTH, rngs=rngs), silu, mean_over_space, width=WIDTH, rngs=rngs
+    )

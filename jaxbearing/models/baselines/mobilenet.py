@@ -8,7 +8,6 @@ from jaxbearing.models.baselines.blocks import (
     Layer,
     SqueezeExcite,
     conv_norm,
-    dense,
     inverted_residual,
     mean_over_space,
 )
@@ -56,7 +55,9 @@ def _mobilenet(channels: int, blocks: tuple, embedding: int, rngs: nnx.Rngs) -> 
         )
         channels = width
     layers += [conv_norm(channels, 6 * channels, rngs=rngs), hard_swish, mean_over_space]
-    return Encoder(*layers, dense(6 * channels, embedding, rngs=rngs), hard_swish, width=embedding)
+    return Encoder(
+        *layers, nnx.Linear(6 * channels, embedding, rngs=rngs), hard_swish, width=embedding, rngs=rngs
+    )
 
 
 def mobilenet_v3_small(channels: int, *, rngs: nnx.Rngs) -> Encoder:

@@ -24,4 +24,4 @@ def resnet34(channels: int, *, rngs: nnx.Rngs) -> Encoder:
         for block in range(blocks):
             layers += [basic_block(channels, width, 1 if block else stride, rngs), relu]
             channels = width
-    return Encoder(*layers, mean_over_space, width=channels)
+    return Encoder(*layers, mean_over_space, width=channels, rngs=rngs)

@@ -38,4 +38,6 @@ def shufflenet_v2(channels: int, *, rngs: nnx.Rngs) -> Encoder:
     for width, units in STAGES:
         layers += [ShuffleUnit(width if unit else channels, width, rngs=rngs) for unit in range(units)]
         channels = width
-    return Encoder(*layers, conv_norm(channels, WIDTH, rngs=rngs), relu, mean_over_space, width=WIDTH)
+    return Encoder(
+        *layers, conv_norm(channels, WIDTH, rngs=rngs), relu, mean_over_space, width=WIDTH, rngs=rngs
+    )

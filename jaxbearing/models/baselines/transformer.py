@@ -1,11 +1,12 @@
 """A Transformer's encoder (Vaswani et al. 2017, arXiv:1706.03762), with the norms before the branches."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jaxbearing.layers.convolution import Conv
 from jaxbearing.models.baselines.blocks import Encoder, Layer, Residual, mean_over_space
 
 HEADS = 4
@@ -29,16 +30,11 @@ def attend(x: Float[Array, "batch tokens three_widths"]) -> Float[Array, "batch 
 
 
 def transformer(tokens: int, channels: int, width: int, depth: int, *, rngs: nnx.Rngs) -> Encoder:
-    def each_token(inputs: int, outputs: int) -> Layer:
-        return Conv(inputs, outputs, 1, rngs=rngs)
-
-    def norm() -> Layer:
-        return nnx.LayerNorm(width, rngs=rngs)
-
-    layers = [each_token(channels, width), Positions(tokens, width, rngs=rngs)]
+    linear, norm = partial(nnx.Linear, rngs=rngs), partial(nnx.LayerNorm, width, rngs=rngs)
+    layers: list[Layer] = [linear(channels, width), Positions(tokens, width, rngs=rngs)]
     for _ in range(depth):
         layers += [
-            Residual(norm(), each_token(width, 3 * width), attend, each_token(width, width)),
-            Residual(norm(), each_token(width, 4 * width), jax.nn.relu, each_token(4 * width, width)),
+            Residual(norm(), linear(width, 3 * width), attend, linear(width, width)),
+            Residual(norm(), linear(width, 4 * width), jax.nn.relu, linear(4 * width, width)),
         ]
-    return Encoder(*layers, norm(), mean_over_space, width=width)
+    return Encoder(*layers, norm(), mean_over_space, width=width, rngs=rngs)
