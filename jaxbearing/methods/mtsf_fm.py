@@ -59,13 +59,13 @@ class MTSFFM(Method):
     batch_norm: bool = True
     branches: tuple[Literal["images", "statistics"], ...] = ("images", "statistics")
     recipe: Recipe = Recipe(
-        epochs=12,
-        learning_rate=2e-3,
+        epochs=10,
+        learning_rate=1e-3,
         shares=(0.7, 0.2, 0.1),
         min_windows=4000,
-        draws=8,
-        noise_db=(-4.0, 12.0),
-        noisy=0.4,
+        draws=9,
+        noise_db=(-4.0, 4.0),
+        noisy=0.6,
     )
 
     @classmethod

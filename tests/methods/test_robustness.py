@@ -1,4 +1,4 @@
-"""What the default presets add to the papers' methods, so that they survive another load or a failed sensor."""
+"""What the default presets add, so that they survive noise, another load or a failed sensor."""
 
 import jax
 import numpy as np
