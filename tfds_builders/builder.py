@@ -2,10 +2,12 @@
 
 import dataclasses
 import hashlib
+import logging
 import math
 import shutil
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -24,6 +26,7 @@ from tfds_builders.native import Signals
 from tfds_builders.source import locate
 
 SPLIT = "train"  # TFDS's name for a dataset that comes undivided
+_published = partial(listing, limit=24, quote=False)  # a dataset's own names need no quotes
 
 
 @dataclasses.dataclass(eq=False)
@@ -97,6 +100,8 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         return f"{self.HOMEPAGE} (the first is {self._addresses(originals[0])[0]})"
 
     def __init__(self, *, data_dir: str | Path | None = None, **kwargs: Any) -> None:
+        # TFDS is about to set logging up unless the program has, and would call every notice a warning.
+        logging.basicConfig(format="%(message)s")
         root = Path(data_dir or tfds.core.constants.get_default_data_dir()).expanduser().absolute()
         super().__init__(data_dir=root, **{"file_format": "array_record"} | kwargs)
         self._root, self._home = root, Path(self.data_dir)
@@ -150,10 +155,10 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         self.info.read_from_directory(self.data_dir)
         self._source_checked = True
         if self.builder_config.left_out:
-            notify(self.name, f"leaving out {listing(self.builder_config.left_out, 24)}")
+            notify(self.name, f"leaving out {_published(self.builder_config.left_out)}")
         present = {recording["file"] for recording in self.info.metadata["recordings"]}
         if absent := [entry.file for entry in self._entries if entry.file not in present]:
-            notify(self.name, f"going on without {listing(absent, 24)}, which the source lacks")
+            notify(self.name, f"going on without {_published(absent)}, which the source lacks")
 
     def _use_source(self, source: Path) -> Path:
         """Finds the files in a user's folder, and gives the folder for what they prepare."""
@@ -183,8 +188,8 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         if lacking := unrepresented(self._entries, set(present)):
             originals = self._needed(lacking)
             raise DatasetError(
-                f"{holder} lacks {self.name}'s {listing((o.path for o in originals), 24)} "
-                f"for {listing((e.label for e in lacking), 8)}; get them from {self._where(originals)}"
+                f"{holder} lacks {self.name}'s {_published(o.path for o in originals)} "
+                f"for {_published(e.label for e in lacking)}; get them from {self._where(originals)}"
             )
 
     def _download(self, folder: Path) -> None:
@@ -196,7 +201,7 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
             except DatasetError as error:
                 rest = needed[len(self._files) :]
                 raise DatasetError(
-                    f"{error}. Try again, or get {listing((o.path for o in rest), 24)} from "
+                    f"{error}. Try again, or get {_published(o.path for o in rest)} from "
                     f"{self._where(rest)}, put them in {folder} or give a folder with all files as the source"
                 ) from error
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
-def listing(names: Iterable[object], limit: int = 6) -> str:
+def listing(names: Iterable[object], limit: int = 6, *, quote: bool = True) -> str:
     distinct = list(dict.fromkeys(map(str, names)))
     rest = f" and {len(distinct) - limit} more" if distinct[limit:] else ""
-    return ", ".join(repr(name[:200]) for name in distinct[:limit]) + rest
+    return ", ".join(repr(name[:200]) if quote else name for name in distinct[:limit]) + rest
 
 
 def notify(subject: Path | str, message: str) -> None:

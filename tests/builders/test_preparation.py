@@ -100,7 +100,7 @@ def test_a_missing_repeat_is_named_at_every_load(tmp_path, caplog):
     (source / "2_Inner_Race_Faults/I_3_1.mat").unlink()
     for _ in range(2):
         assert len(load_dataset("ottawa", source=source, config="all")) == 59
-    assert caplog.text.count("without 'I_3_1.mat'") == 2
+    assert caplog.text.count("without I_3_1.mat") == 2
 
 
 @pytest.mark.parametrize(
