@@ -80,8 +80,9 @@ def _run(method: Method, options: ExperimentOptions, chosen: list[Recording]) ->
             return result
 
         shown = result_of(0)
-        for index in np.flatnonzero(~known["done"][1:]) + 1:
-            result_of(index)
+        for index in range(1, len(runs)):
+            if not known["done"][index]:
+                result_of(index)
         if is_first_process():
             _publish(shown, summarise([json.loads(path.read_bytes()) for path in kept], dataset), out)
 
