@@ -41,4 +41,4 @@ class Forest(FaultLineMethod, ScikitMethod):
     def estimator(self, seed: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier
 
-        return RandomForestClassifier(self.trees, random_state=seed)
+        return RandomForestClassifier(self.trees, random_state=seed, n_jobs=-1)
