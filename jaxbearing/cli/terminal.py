@@ -20,7 +20,7 @@ def _console(*, stderr: bool = False) -> Console:
 
 @contextmanager
 def progress_bar(name: str) -> Iterator[Progress]:
-    """A bar on a terminal; in a log, a line for each tenth of the run."""
+    """A bar on a terminal; in a log, a line for each tenth of the work and for each `run: status`'s run."""
     console, name = _console(stderr=True), printable(name)
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
@@ -32,8 +32,9 @@ def progress_bar(name: str) -> Iterator[Progress]:
 
         def update(done: int, total: int, status: str) -> None:
             bar.update(task, completed=done, total=total, status=printable(status))
-            if not console.is_terminal and (tenth := 10 * done // total) not in logged:
-                logged.add(tenth)
+            stage = 10 * done // total, status.rpartition(": ")[0]
+            if not console.is_terminal and stage not in logged:
+                logged.add(stage)
                 console.print(f"{name}: {100 * done // total}%, {printable(status)}", soft_wrap=True)
 
         yield update

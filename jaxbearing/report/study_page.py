@@ -14,8 +14,7 @@ NOISE_IN_BARS = ("white noise at 0 dB", "white noise at -4 dB")
 def _figures(study: Mapping[str, Any]) -> Iterator[tuple[str, str, Figure]]:
     rows, shows = study["rows"], study["shows"]
     first = next(iter(rows.values()))
-    failures = [name for name in first["stressed"] if name.endswith((" dead", " swamped"))]
-    stresses = failures or [name for name in NOISE_IN_BARS if name in first["stressed"]]
+    stresses = tables.failures_of(first) or [name for name in NOISE_IN_BARS if name in first["stressed"]]
     yield "Accuracy", "Whiskers are standard deviations between seeds.", study_figures.bars(rows, stresses)
     if shows == "noise":
         yield (

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from jaxbearing.evaluation.stress import SWAMPING_DB
+
 HELD_OUT = {
     "paper": "random windows",
     "time": "the end of each recording",
@@ -130,6 +132,10 @@ def comparison_tables(rows: Rows) -> list[Table]:
     return shown
 
 
+def failures_of(summary: Mapping[str, Any]) -> list[str]:
+    return [name for name in summary["stressed"] if name.endswith((" dead", " swamped"))]
+
+
 def comparison_notes(rows: Rows) -> list[str]:
     first = next(iter(rows.values()))
     lines = caveats(first)
@@ -137,11 +143,12 @@ def comparison_notes(rows: Rows) -> list[str]:
         lines.append(
             "The paper's figures are its own, from random windows (--protocol paper) and its own settings."
         )
-    if first["stressed"]:
+    if any(" noise at " in name for name in first["stressed"]):
         lines.append(
-            "Noise is Gaussian and added to the test side; its level is each recording's variance over the "
-            "noise's. A dead channel reads zero, and a swamped one has white noise at -20 dB."
+            "Noise is Gaussian and added to the test side. Its dB are a recording's variance over its own."
         )
+    if failures_of(first):
+        lines.append(f"A dead channel reads zero, and a swamped one has white noise at {SWAMPING_DB:g} dB.")
     return lines
 
 
