@@ -111,6 +111,11 @@ class Method(ABC):
         require(isinstance(self.hop, int) and self.hop >= 1, "hop", self.hop, "1 or more samples")
         require(self.target in ("class", "faults"), "target", self.target, "'class' or 'faults'")
 
+    @property
+    def spares_a_sensor(self) -> bool:
+        """Whether, given two channels, it learns to answer with either one dead or swamped."""
+        return False
+
     def adapted_to(self, recordings: Sequence[Recording]) -> Self:
         """The settings to train with, where they depend on the data's sample rate or length."""
         return self

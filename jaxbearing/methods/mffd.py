@@ -102,6 +102,11 @@ class MFFD(Method):
         return "envelope" in self.branches
 
     @property
+    def spares_a_sensor(self) -> bool:
+        taught = self.failures > 0 and self.recipe.draws > 1
+        return taught and "series" in self.branches and len(self.branches) > 1
+
+    @property
     def frame(self) -> int:
         return self.window // 8 if self.stft_size is None else self.stft_size
 
@@ -121,11 +126,8 @@ class MFFD(Method):
         if two_sensors:
             windows = windows.at[:, 1:].set(equalised(windows[:, 1:], keys[1], db=self.equaliser_db))
         windows = super().augment(windows, keys[2])
-        return (
-            with_failures(windows, keys[3], share=self.failures)
-            if two_sensors and len(self.branches) > 1
-            else windows
-        )
+        spared = two_sensors and self.spares_a_sensor
+        return with_failures(windows, keys[3], share=self.failures) if spared else windows
 
     def features(self, windows: Array, context: Context) -> Features:
         features, scaled = {}, self.scaled(windows)
