@@ -55,7 +55,7 @@ class Recipe:
         shares: Of the train, validation and test sides, where a protocol splits the data.
         min_windows: Windows overlap more than the method's `hop` says, if need be, to give this many.
         draws: Cached versions of each training window: the first as recorded, the others augmented.
-            Fewer are made where they would pass 30,000 windows in all.
+            Fewer are made, down to two, where they would pass 30,000 windows in all.
         noise_db: The range of signal-to-noise ratios at which augmentation adds white noise.
         noisy: The share of the augmented windows that get that noise.
         precision: Of the network's arithmetic in training. Weights, statistics and the loss stay float32.
