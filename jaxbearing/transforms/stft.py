@@ -7,13 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
+from scipy.fft import next_fast_len
 
 from jaxbearing.transforms.arguments import MAX_SAMPLES, as_integer, as_signal, check_choice, check_elements
-from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.chunking import CPU_CHUNK_BYTES, map_chunks
 
 # Each taper is the sum over k of a[k] cos(2 pi k n / size).
 TAPERS = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08), "boxcar": (1.0,)}
 SEGMENT_SAMPLES = 2**14  # in the frames of one segment of a long signal
+SHORT_SIZE = 128
+THREADED_SAMPLES = 2**15  # From this many, XLA shares an FFT out among threads.
 
 
 def stft(x: ArrayLike, *, size: int, hop: int, taper: str = "hann") -> Array:
@@ -50,16 +53,25 @@ def _checked(x: ArrayLike, size: int, hop: int, taper: str) -> tuple[Array, int,
 @partial(jax.jit, static_argnums=(1, 2, 3, 4))
 def _transform(x: Array, size: int, hop: int, taper: str, modulus: bool) -> Array:
     angles = 2 * np.pi * np.arange(size) / size
-    weights = sum(a * np.cos(k * angles) for k, a in enumerate(TAPERS[taper]))
+    weights = np.sum([a * np.cos(k * angles) for k, a in enumerate(TAPERS[taper])], axis=0)
+    is_short, suits_fft = size <= SHORT_SIZE, next_fast_len(size) == size
 
     def kernel(rows: Array) -> Array:
-        spectra = jnp.fft.rfft(_frames(rows, size, hop) * jnp.asarray(weights, rows.dtype)[None, None])
+        frames = _frames(rows, size, hop)
+        if is_short and not suits_fft:  # With a large prime factor, the defining sum is quicker.
+            waves = weights[:, None] * np.exp(-1j * np.outer(angles, np.arange(size // 2 + 1)))
+            sums = jnp.dot(frames, np.c_[waves.real, waves.imag].astype(rows.dtype), precision="highest")
+            spectra = jax.lax.complex(*jnp.split(sums, 2, axis=2))
+        else:
+            spectra = jnp.fft.rfft(frames * jnp.asarray(weights, rows.dtype)[None, None])
         return (jnp.abs(spectra) if modulus else spectra).mT
 
     count = (x.shape[-1] - size) // hop + 1
     per_segment = max(1, SEGMENT_SAMPLES // size)
     if count <= 16 * per_segment:
-        return map_chunks(kernel, x, row_bytes=8 * size * count)
+        # Short FFTs are so quick that sharing them out costs more than it saves, so their chunks stay small.
+        sample_bytes = CPU_CHUNK_BYTES // THREADED_SAMPLES + 1 if is_short and suits_fft else 8
+        return map_chunks(kernel, x, row_bytes=sample_bytes * size * count)
     # A long signal is cut into overlapping segments, which then stay in cache as short signals do.
     padded = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -count % per_segment * hop)])
     segments = _frames(padded, size + (per_segment - 1) * hop, per_segment * hop)

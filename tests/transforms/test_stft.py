@@ -4,7 +4,7 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from jax import export
 from jax.test_util import check_grads
@@ -33,6 +33,7 @@ def noise(*shape):
 
 
 @settings(max_examples=12)
+@example(101, 37, 300, "hann")  # a prime size is a matrix product
 @given(st.integers(2, 101), st.integers(1, 130), st.integers(0, 300), st.sampled_from([*stft_module.TAPERS]))
 def test_matches_the_definition(size, hop, surplus, taper):
     x = noise(2, size + surplus)
@@ -68,10 +69,10 @@ def test_gradient_is_zero_at_zero_and_nan_stays_in_its_frames():
     assert np.argwhere(np.isnan(found).any(1)).tolist() == [[1, 3], [1, 4], [1, 5], [1, 6]]
 
 
-@pytest.mark.parametrize("transform", [jb.stft, jb.spectrogram])
-def test_gradient_in_double_precision(transform):
+@pytest.mark.parametrize(("transform", "size"), [(jb.stft, 9), (jb.spectrogram, 9), (jb.stft, 13)])
+def test_gradient_in_double_precision(transform, size):
     with jax.enable_x64(True):
-        check_grads(partial(transform, size=9, hop=4), (noise(2, 30).astype(float),), 1, modes=["rev"])
+        check_grads(partial(transform, size=size, hop=4), (noise(2, 30).astype(float),), 1, modes=["rev"])
 
 
 def test_vmap_pmap_export_and_an_empty_batch():
