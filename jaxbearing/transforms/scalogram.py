@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.typing import ArrayLike as Numbers
+from scipy.fft import prev_fast_len
 
 from jaxbearing.transforms.arguments import as_integer, as_signal, check_elements
 from jaxbearing.transforms.chunking import map_chunks
@@ -52,7 +53,7 @@ def _scalogram(x: Array, scales: tuple[float, ...], width: int, omega0: float) -
         return peak[..., None] * safe_sqrt(energy / np.diff(edges).astype(rows.dtype)[None, None])
 
     points = sum(len(bank.responses) * bank.size // bank.step + bank.size for bank in banks)
-    return map_chunks(kernel, x, row_bytes=4 * (points + length + len(scales) * width))
+    return map_chunks(kernel, x, row_bytes=2 * (points + length + len(scales) * width))
 
 
 def _decimating_bank(octave: Octave, width: int) -> FilterBank:
@@ -61,7 +62,7 @@ def _decimating_bank(octave: Octave, width: int) -> FilterBank:
     if max(octave.scales) > length:  # Decimation would pad with far more zeros than there are samples.
         return build_bank(octave, hop=length)
     # The spectrum of |W|^2 falls as exp(-(scale omega / 2)^2): to 5e-5 at the Nyquist frequency of this step.
-    step = max(1, int(min(min(octave.scales) / 2, 1 / (high - low))))
+    step = prev_fast_len(max(1, int(min(min(octave.scales) / 2, 1 / (high - low)))), real=True)
     if length <= 8192 and length * width <= 2**19:
         return build_bank(octave, hop=length, step=step)
     # Pooling costs a segment's points times its columns, so a segment covers few columns where it can.
@@ -84,7 +85,7 @@ def _column_energy(rows: Array, bank: FilterBank, edges: np.ndarray) -> Array:
         xp = local_edges.__array_namespace__()
         lags = local_edges[None] - xp.arange(0, bank.size, bank.step)[:, None]
         weights = xp.diff(xp.asarray(summed_sinc)[bank.size + lags], axis=1)
-        return jnp.matmul(_power(bank, segment), weights[None], precision="highest")
+        return jnp.dot(_power(bank, segment), weights, precision="highest")
 
     if bank.hop == length:
         return segment_energy(segments[0], edges)
