@@ -27,7 +27,8 @@ def workloads(quick: bool) -> Iterator[Workload]:
     for name in ["statistics"] if quick else TRANSFORMS:
         yield tenfold(name, TRANSFORMS[name], WINDOWS, WINDOW, FLAT_MEMORY)
     if not quick:
-        for name, transform in {**TRANSFORMS, "ssa": partial(jb.ssa, window=256, rank=8)}.items():
-            yield tenfold("ssa at window 256" if name == "ssa" else name, transform, 1, LONG, LONG_MEMORY)
+        for name, transform in TRANSFORMS.items():
+            yield tenfold(name, transform, 1, LONG, LONG_MEMORY)
+        yield tenfold("ssa at window 256", partial(jb.ssa, window=256, rank=8), 1, LONG, LONG_MEMORY)
         half = lambda x: jb.ssa(x, window=x.shape[-1] // 2, rank=2)  # noqa: E731
         yield tenfold("ssa at half the signal, rank 2", half, 1, LONG // 10, LONG_MEMORY)
