@@ -89,6 +89,7 @@ def _summary(path: Path, model: "Model", prediction: "Prediction") -> dict[str, 
         "label": prediction.label,
         "probabilities": prediction.probabilities,
         "unfamiliar": prediction.unfamiliar,
+        "failed_sensors": prediction.failed_sensors,
         "unfamiliar_share": float(1 - prediction.window_familiar.mean()) if model.familiarity else None,
         "timeline": [asdict(period) for period in prediction.timeline],
     }
@@ -98,7 +99,9 @@ def _verdict(answer: "Answer") -> str:
     if answer.unfamiliar:
         return f"{answer.label}, since {answer.unfamiliar}"
     ranked = sorted(answer.probabilities.items(), key=lambda item: -item[1])
-    return printable(f"{answer.label} ({', '.join(f'{name} {share:.0%}' for name, share in ranked[:3])})")
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in ranked[:3])
+    failures = "".join(f"; the sensor {name} is dead or swamped" for name in answer.failed_sensors)
+    return printable(f"{answer.label} ({shares}){failures}")
 
 
 def _describe(path: Path, prediction: "Prediction") -> str:

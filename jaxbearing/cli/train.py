@@ -1,9 +1,9 @@
 """`jaxbearing train`: a model, its score and a report from your own labelled files."""
 
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
@@ -48,8 +48,10 @@ class Train(PhysicsOptions):
         from jaxbearing.cli.selection import recordings_for
 
         method = method_named(self.method)
-        shared = {f.name: getattr(self, f.name) for f in fields(ExperimentOptions) if hasattr(self, f.name)}
-        options = ExperimentOptions(**shared | {"channel": tuple(self.channel)})
+        shared: dict[str, Any] = {
+            f.name: getattr(self, f.name) for f in fields(ExperimentOptions) if hasattr(self, f.name)
+        }
+        options = replace(ExperimentOptions(**shared), channel=tuple(self.channel))
 
         def load() -> list[Recording]:
             recordings = [*map(self.applied_to, recordings_for(options))]
@@ -73,7 +75,7 @@ def method_named(name: str) -> "Method":
     def can_be_saved(kind: str) -> bool:
         return not issubclass(getattr(methods, kind), ScikitMethod)
 
-    kinds = {kind.lower(): kind for kind in methods.__all__}
+    kinds = {kind.lower(): kind for kind in methods.__all__}  # type: ignore[attr-defined]
     kind = kinds.get(re.sub(r"[-_ ]", "", name.lower()))
     if kind is None or not can_be_saved(kind):
         choices = ", ".join(key for key, other in kinds.items() if can_be_saved(other))

@@ -69,7 +69,7 @@ def _export(method: Method, data: TrainedOn, network: nnx.Module, arguments: dic
         logits = nnx.merge(*split, copy=True)(features).logits
         if data.familiarity:
             doubts = data.familiarity.doubts(samples, transfers=method.transfers)
-            logits = jnp.where(doubts[:, None] == 0, logits, 0)
+            logits = jnp.where(doubts[:, None] <= 0, logits, 0)
         return activation(logits)
 
     (batch,) = jax.export.symbolic_shape("batch")

@@ -20,6 +20,7 @@ TOP = 0.36  # cycles per sample: what is left of the slowest recording that a mo
 FLOOR = 1e-20  # of the training side's power
 SILENT_DB = -180.0
 LEVEL_PLAY_DB = 6.0  # load and speed change the level this much
+SWAMPED_DB = 10.0  # noise this far above a channel's usual level hides its signal
 TOLERANCE_DB = 4.2  # another load on one rig stays below it, and another rig above
 NOISE_TOLERANCE_DB = 2.5  # a flat spectrum is near every other, so it must match more closely
 
@@ -88,28 +89,34 @@ class Familiarity:
     Attributes:
         exemplars: [window, channel, 2 + band] in little-endian float16.
         scatter: The usual gap between one of them and its nearest. Short windows scatter more.
+        spares_a_sensor: Whether the model learned to answer with one of its two sensors failed.
     """
 
     exemplars: bytes
     scatter: float
+    spares_a_sensor: bool = False
 
     @classmethod
-    def of(cls, windows: Windows, channel_rms: list[float]) -> Self:
+    def of(cls, windows: Windows, channel_rms: list[float], *, spares_a_sensor: bool = False) -> Self:
         chosen = fair_sample(windows, EXEMPLARS)
         parts = [signatures(scaled_samples(chosen[rows], channel_rms)) for rows in batches(len(chosen))]
         marks = np.concatenate(parts)
         gaps = np.concatenate([_gaps(part, marks)[0].mean(axis=-1) for part in parts])
         nearest = np.sort(gaps, axis=1)[:, min(1, len(marks) - 1)]  # after the window itself
         # More than chance would only measure how far apart a few recordings lie.
-        return cls(marks.astype("<f2").tobytes(), min(math.sqrt(np.median(nearest)), _chance(windows.size)))
+        scatter = min(math.sqrt(np.median(nearest)), _chance(windows.size))
+        return cls(marks.astype("<f2").tobytes(), scatter, spares_a_sensor and len(channel_rms) == 2)
 
     def fits(self, channels: int, window: int) -> bool:
         size = 2 * channels * (2 + _bands(window)[0])
-        return len(self.exemplars) in range(size, size * EXEMPLARS + 1, size)
+        return len(self.exemplars) in range(size, size * EXEMPLARS + 1, size) and (
+            channels == 2 or not self.spares_a_sensor
+        )
 
     def doubts(self, samples: Any, *, transfers: bool) -> Any:
         """For scaled [window, channel, time], each window's index into `DOUBTS`: 0 where it is familiar.
 
+        It is -1 or -2 where the first or second sensor has failed, and the other can answer alone.
         A method that `transfers` is meant for other machines, so only silence and plain noise are strange.
         """
         xp, marks = samples.__array_namespace__(), signatures(samples)
@@ -129,6 +136,13 @@ class Familiarity:
         alike = within(shape_gaps)
         louder = xp.where(alike, level_gaps.mean(axis=-1), 0).sum(axis=1) > 0
         scaled = alike.any(axis=1) & ~featureless.any(axis=1)
-        familiar = within(shape_gaps + level_excess**2).any(axis=1)
+        gaps = shape_gaps + level_excess**2
+        familiar = within(gaps).any(axis=1)
         cases = [familiar, silent.any(axis=1), scaled & louder, scaled, featureless.any(axis=1)]
-        return xp.select(cases, list(range(len(cases))), len(cases))
+        doubts = xp.select(cases, list(range(len(cases))), len(cases))
+        if not self.spares_a_sensor:
+            return doubts
+        failed = silent[:, None] | (featureless[:, None] & (level_gaps > SWAMPED_DB))
+        other_matches = ((gaps <= limits) & ~failed)[..., ::-1]
+        spared = (failed & other_matches).any(axis=1) & ~familiar[:, None]
+        return xp.where(spared.any(axis=1), -1 - spared.argmax(axis=1), doubts)

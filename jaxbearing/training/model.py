@@ -27,6 +27,7 @@ from jaxbearing.training.features import (
     scaled_samples,
 )
 from jaxbearing.training.prediction import Prediction, conclude
+from jaxbearing.training.table import AUGMENT_UP_TO
 from jaxbearing.training.targets import TARGETS
 
 
@@ -67,18 +68,24 @@ class Model(storage.TrainedOn):
         logits, doubts = map(np.concatenate, zip(*answers, strict=True))
         target, times = TARGETS[method.target], np.arange(len(doubts)) * method.hop / rate
         return conclude(
-            target, self.classes, target.probabilities(logits), doubts, times, method.window / rate
+            target,
+            self.classes,
+            self.channels,
+            target.probabilities(logits),
+            doubts,
+            times,
+            method.window / rate,
         )
 
     def _answer(self, windows: Windows, *, alone: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The logits, which are zero for an unfamiliar window, and each window's index into `DOUBTS`."""
+        """The logits, which are zero for an unfamiliar window, and each window's `Familiarity.doubts`."""
         context_of(self.method, windows)  # a missing speed is refused even where no window is familiar
         doubts = np.zeros(len(windows), int)
         if self.familiarity:
             samples = scaled_samples(windows, self.scaling.channel_rms)
             doubts = self.familiarity.doubts(samples, transfers=self.method.transfers)
         logits = np.zeros((len(windows), len(self.classes)), np.float32)
-        if len(rows := np.flatnonzero(doubts == 0)):
+        if len(rows := np.flatnonzero(doubts <= 0)):
             # A batch of one has a program of its own, which is not worth compiling for a left-over window.
             rows = rows if alone or len(rows) > 1 else rows.repeat(2)
             logits[rows] = self.score(windows[rows]).logits
@@ -86,7 +93,10 @@ class Model(storage.TrainedOn):
 
     def acquainted_with(self, windows: Windows) -> Self:
         """The model, able to tell a signal that is unlike these, its training windows."""
-        return replace(self, familiarity=Familiarity.of(windows, self.scaling.channel_rms))
+        # Failures are learned from augmented draws, for which a large training side has no room.
+        spares = self.method.spares_a_sensor and 2 * len(windows) <= AUGMENT_UP_TO
+        familiarity = Familiarity.of(windows, self.scaling.channel_rms, spares_a_sensor=spares)
+        return replace(self, familiarity=familiarity)
 
     def export(self, file: str | PathLike) -> dict[str, Any]:
         """Write a new `jax.export` file, and return what it says of itself: classes, channels and so on."""

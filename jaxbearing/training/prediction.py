@@ -21,11 +21,13 @@ class Answer:
         label: The likeliest class; for a `faults` target, those found joined by `+`, or `healthy`.
         unfamiliar: Why most of the windows are unlike anything in training, or None. With a reason, the
             label is `unfamiliar` and the probabilities are even.
+        failed_sensors: The channels that were dead or swamped in some window, which the other answered for.
     """
 
     label: str
     probabilities: dict[str, float]
     unfamiliar: str | None
+    failed_sensors: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Prediction(Answer):
         times: Where each window starts, in seconds.
         window_probabilities: [window, class], in the order of `probabilities`. Even for an unfamiliar window.
         window_familiar: [window], whether it is like one in training.
-        timeline: A new period begins where the label changes.
+        timeline: A new period begins where the label changes, or a sensor fails or recovers.
     """
 
     times: np.ndarray
@@ -56,28 +58,36 @@ class Prediction(Answer):
 def conclude(
     target: Target,
     classes: Sequence[str],
+    channels: Sequence[str],
     probabilities: np.ndarray,
     doubts: np.ndarray,
     times: np.ndarray,
     window_seconds: float,
 ) -> Prediction:
-    """From each window's probabilities, index into `DOUBTS`, and start."""
+    """From each window's probabilities, `Familiarity.doubts`, and start."""
     even = target.probabilities(np.zeros(len(classes)))
 
-    def answer(first: int, stop: int) -> tuple[str, dict[str, float], str | None]:
-        counts = np.bincount(doubts[first:stop], minlength=len(DOUBTS))
+    def answer(first: int, stop: int) -> tuple[str, dict[str, float], str | None, tuple[str, ...]]:
+        counts = np.bincount(np.maximum(doubts[first:stop], 0), minlength=len(DOUBTS))
+        failed = tuple(name for at, name in enumerate(channels) if -1 - at in doubts[first:stop])
         if 2 * counts[0] < stop - first:
-            return UNFAMILIAR, dict(zip(classes, even.tolist(), strict=True)), DOUBTS[1 + counts[1:].argmax()]
+            reason = DOUBTS[1 + counts[1:].argmax()]
+            return UNFAMILIAR, dict(zip(classes, even.tolist(), strict=True)), reason, failed
         mean = probabilities[first:stop].mean(axis=0, dtype=np.float64)
-        found = [classes[at] for at in np.flatnonzero(target.decide(mean[None], even=0.5))]
-        return "+".join(found) or "healthy", dict(zip(classes, mean.tolist(), strict=True)), None
+        found = [classes[at] for at in np.flatnonzero(target.decide(mean[None], even=0.5)).tolist()]
+        return "+".join(found) or "healthy", dict(zip(classes, mean.tolist(), strict=True)), None, failed
 
     count = int(np.clip(times[-1] // STEP_SECONDS, 1, len(times)))
     edges = np.linspace(0, len(times), count + 1).astype(int)
     bounds = [*times[edges[:-1]].tolist(), float(times[-1] + window_seconds)]
+
+    def state(step: int) -> tuple:
+        label, _, _, failed = answer(edges[step], edges[step + 1])
+        return label, failed
+
     timeline = []
-    for _, run in groupby(range(count), lambda step: answer(edges[step], edges[step + 1])[0]):
+    for _, run in groupby(range(count), state):
         steps = list(run)
         first, stop = steps[0], steps[-1] + 1
         timeline.append(Period(*answer(edges[first], edges[stop]), bounds[first], bounds[stop]))
-    return Prediction(*answer(0, len(times)), times, probabilities, doubts == 0, timeline)
+    return Prediction(*answer(0, len(times)), times, probabilities, doubts <= 0, timeline)

@@ -174,7 +174,7 @@ def read_arrays(path: Path, limit: int = MAX_WEIGHT_BYTES) -> dict[str, np.ndarr
         name: tensorstore.open({"driver": "zarr"}, kvstore=store / f"{name}/").result() for name in names
     }
     sizes = (
-        max(math.prod(array.shape), math.prod(array.chunk_layout.read_chunk.shape or ()))
+        max(math.prod(array.shape), math.prod(filter(None, array.chunk_layout.read_chunk.shape or ())))
         * array.dtype.numpy_dtype.itemsize
         for array in arrays.values()
     )

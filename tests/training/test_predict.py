@@ -75,6 +75,40 @@ def test_silence_is_refused_by_default_and_always_by_a_model_that_cannot_flag(mo
             predict(subject, np.ones(5000), rate=1234, **options)
 
 
+class Spare(Wide):
+    channel_count = 2
+    spares_a_sensor = True
+
+
+def test_one_sensor_answers_for_a_failed_one(tmp_path, monkeypatch):
+    pairs = [replace(r, channels=dict.fromkeys("ab", r.channels["x"])) for r in tones(LABELS, length=20_000)]
+    model, live = jb.fit(Spare(), pairs), signal("outer", 5120)
+    model.export(tmp_path / "a.jax")
+    exported = jax.export.deserialize(bytearray((tmp_path / "a.jax").read_bytes()))
+    dead, swamped = 0 * live, live + 10 * live.std() * NOISE[:5120, 0]
+
+    def answer(a, b):
+        got = model.predict(jb.Recording({"a": a, "b": b}, 1000), refuse_silence=False)
+        return got.unfamiliar is None, got.failed_sensors, got.window_probabilities
+
+    for a, b, expected in [
+        (live, live, (True, ())),
+        (live, dead, (True, ("b",))),
+        (swamped, live, (True, ("a",))),
+        (swamped, dead, (False, ())),
+        (np.cumsum(NOISE[:5120, 0]) / 10, dead, (False, ())),
+        (live, 9.81 * live, (False, ())),
+    ]:
+        *got, probabilities = answer(a, b)
+        assert tuple(got) == expected
+        windows = np.stack([a.reshape(-1, 512), b.reshape(-1, 512)], axis=1).astype("f4")
+        np.testing.assert_allclose(exported.call(windows), probabilities, atol=5e-3)
+
+    monkeypatch.setattr("jaxbearing.training.model.AUGMENT_UP_TO", 100)  # so, no augmented draws
+    model = model.acquainted_with(Windows.cut(pairs, 512, 512))
+    assert answer(live, dead)[:2] == (False, ())
+
+
 def test_no_length_compiles_anew(model, caplog):
     predict(model, signal("inner", 2000))
     with jax.log_compiles():

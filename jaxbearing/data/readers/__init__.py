@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -84,9 +85,8 @@ def read(
             )
         return channels
 
-    return dataclasses.replace(
-        head, channels={name: StoredChannel(name, length, excerpt) for name in head.channels}
-    )
+    stored: dict[str, Any] = {name: StoredChannel(name, length, excerpt) for name in head.channels}
+    return dataclasses.replace(head, channels=stored)
 
 
 @contextmanager
