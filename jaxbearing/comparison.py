@@ -12,7 +12,7 @@ from jaxbearing.evaluation.runs import Runs
 from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress
 from jaxbearing.evaluation.summary import summarise
 from jaxbearing.method import Method, require
-from jaxbearing.report import formats, tables
+from jaxbearing.report import formats, study_tables
 from jaxbearing.training.loop import Progress, with_epochs
 from jaxbearing.training.workspace import workspace
 
@@ -24,14 +24,14 @@ class Comparison:
     rows: dict[str, dict[str, Any]]
 
     def __str__(self) -> str:
-        shown = [formats.as_text(table) for table in tables.comparison_tables(self.rows)]
-        return "\n\n".join([*shown, "\n".join(tables.comparison_notes(self.rows))])
+        shown = [formats.as_text(table) for table in study_tables.comparison_tables(self.rows)]
+        return "\n\n".join([*shown, "\n".join(study_tables.comparison_notes(self.rows))])
 
     def to_csv(self) -> str:
-        return formats.as_csv(tables.numbers(self.rows))
+        return formats.as_csv(study_tables.numbers(self.rows))
 
     def to_latex(self) -> str:
-        return "\n".join(map(formats.as_latex, tables.comparison_tables(self.rows)))
+        return "\n".join(map(formats.as_latex, study_tables.comparison_tables(self.rows)))
 
 
 def compare(

@@ -23,7 +23,7 @@ from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress
 from jaxbearing.evaluation.study import Study
 from jaxbearing.evaluation.summary import HEADLINE
 from jaxbearing.method import Method, require
-from jaxbearing.report import study_page, tables
+from jaxbearing.report import study_page, study_tables, tables
 from jaxbearing.training.workspace import refuse_other_work, workspace, write_whole
 
 NOISES = (*map(Noise, (10, 6, 2, 0, -2, -4)), Noise(0, "pink"))
@@ -109,7 +109,7 @@ def _publish(name: str, study: Study, found: Comparison, options: ExperimentOpti
     metrics = {"dataset": dataset, **headline, "studies": studies}
 
     title = f"{study.title}, on {tables.data_name(metrics)}"
-    print_tables(title, tables.comparison_tables(found.rows), tables.comparison_notes(found.rows))
+    print_tables(title, study_tables.comparison_tables(found.rows), study_tables.comparison_notes(found.rows))
     write_whole(folder / f"{name}.csv", found.to_csv())
     write_whole(folder / f"{name}.tex", found.to_latex())
     write_whole(path, json.dumps(metrics))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxbearing.report.figures import MARKERS, grid, shortened
-from jaxbearing.report.tables import Rows
+from jaxbearing.report.study_tables import Rows
 
 MEASURES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from jaxbearing.report import figures, study_figures, tables
+from jaxbearing.report import figures, study_figures, study_tables, tables
 from jaxbearing.report.html import data_url, drawing, fill
 
 NOISE_IN_BARS = ("white noise at 0 dB", "white noise at -4 dB")
@@ -14,7 +14,9 @@ NOISE_IN_BARS = ("white noise at 0 dB", "white noise at -4 dB")
 def _figures(study: Mapping[str, Any]) -> Iterator[tuple[str, str, Figure]]:
     rows, shows = study["rows"], study["shows"]
     first = next(iter(rows.values()))
-    stresses = tables.failures_of(first) or [name for name in NOISE_IN_BARS if name in first["stressed"]]
+    stresses = study_tables.failures_of(first) or [
+        name for name in NOISE_IN_BARS if name in first["stressed"]
+    ]
     yield "Accuracy", "Whiskers are standard deviations between seeds.", study_figures.bars(rows, stresses)
     if shows == "noise":
         yield (
@@ -41,8 +43,8 @@ def render(metrics: Mapping[str, Any]) -> str:
         studies = [
             {
                 "title": study["title"],
-                "notes": tables.comparison_notes(study["rows"]),
-                "tables": tables.comparison_tables(study["rows"]),
+                "notes": study_tables.comparison_notes(study["rows"]),
+                "tables": study_tables.comparison_tables(study["rows"]),
                 "pictures": [
                     (title, caption, data_url(figure)) for title, caption, figure in _figures(study)
                 ],

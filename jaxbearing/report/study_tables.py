@@ -1,0 +1,80 @@
+"""The words and tables that set several methods side by side."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jaxbearing.evaluation.stress import SWAMPING_DB
+from jaxbearing.report.tables import Table, accuracy_cell, caveats, scores_table
+
+Rows = Mapping[str, Mapping[str, Any]]  # summaries, by the names of their methods
+
+
+def _further_accuracies(summary: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By kind of test and then by its name."""
+    kinds: dict[str, dict[str, Any]] = {"white noise": {}, "conditions": {}, "other": {}}
+    for name, scores in summary["stressed"].items():
+        kinds["white noise" if name.startswith("white noise at ") else "other"][name] = scores
+    for taught, tested in summary["conditions"].items():
+        kinds["conditions"] |= {f"{taught} to {name}": scores for name, scores in tested.items()}
+    return kinds
+
+
+def comparison_tables(rows: Rows) -> list[Table]:
+    """The scores, with any paper's beside them; then the accuracies under each kind of harder test."""
+    scores = scores_table(rows)
+    if any("published" in row for row in rows.values()):
+        scores.header.append("paper's accuracy %")
+        for cells, row in zip(scores.rows, rows.values(), strict=True):
+            cells.append(f"{100 * row['published']:.4g}" if "published" in row else "")
+    shown, further = [scores], {name: _further_accuracies(row) for name, row in rows.items()}
+    for kind, corner in (
+        ("conditions", "trained to tested"),
+        ("white noise", "in white noise at"),
+        ("other", "with"),
+    ):
+        if tests := list(dict.fromkeys(test for each in further.values() for test in each[kind])):
+            header = [f"accuracy %, {corner}", *(test.removeprefix("white noise at ") for test in tests)]
+            cells = [
+                [name, *(accuracy_cell(each[kind].get(t)) for t in tests)] for name, each in further.items()
+            ]
+            shown.append(Table(header, cells))
+    return shown
+
+
+def failures_of(summary: Mapping[str, Any]) -> list[str]:
+    return [name for name in summary["stressed"] if name.endswith((" dead", " swamped"))]
+
+
+def comparison_notes(rows: Rows) -> list[str]:
+    first = next(iter(rows.values()))
+    lines = caveats(first)
+    if any("published" in row for row in rows.values()):
+        lines.append(
+            "The paper's figures are its own, from random windows (--protocol paper) and its own settings."
+        )
+    if any(" noise at " in name for name in first["stressed"]):
+        lines.append(
+            "Noise is Gaussian and added to the test side. Its dB are a recording's variance over its own."
+        )
+    if failures_of(first):
+        lines.append(f"A dead channel reads zero, and a swamped one has white noise at {SWAMPING_DB:g} dB.")
+    return lines
+
+
+def numbers(rows: Rows) -> list[list[Any]]:
+    """A header and a line per method, of unrounded fractions, for a program to read."""
+    lines = []
+    for name, row in rows.items():
+        line = {"method": name, "protocol": row["protocol"], "simulated": row["simulated"]}
+        line |= {
+            key: row[key]
+            for key in ("accuracy", "accuracy_std", "precision", "recall", "f1", "published")
+            if key in row
+        }
+        for tests in _further_accuracies(row).values():
+            line |= {
+                f"{key}, {test}": value for test, scores in tests.items() for key, value in scores.items()
+            }
+        lines.append(line)
+    header = list(dict.fromkeys(key for line in lines for key in line))
+    return [header, *([line.get(key) for key in header] for line in lines)]
