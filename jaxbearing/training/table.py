@@ -16,7 +16,7 @@ from jaxbearing.training.spill import DiskRows
 from jaxbearing.training.targets import Target, truth_of
 
 MEMORY_BUDGET = 2**30  # bytes of one table's features; a larger table goes to a temporary file
-AUGMENT_UP_TO = 30_000  # cached windows: plentiful data needs fewer draws
+AUGMENT_UP_TO = 30_000  # cached windows: plentiful data needs fewer draws, but keeps an augmented one
 RMS_WINDOWS = 8192
 BLOCK = 512  # windows read at a time
 
@@ -168,7 +168,7 @@ def _channel_rms(windows: Windows) -> list[float]:
 
 
 def _draws(method: Method, windows: Windows) -> int:
-    return min(method.recipe.draws, max(1, AUGMENT_UP_TO // len(windows)))
+    return min(method.recipe.draws, max(2, AUGMENT_UP_TO // len(windows)))
 
 
 def _allocate(like: HostFeatures, count: int) -> dict[str, np.ndarray | DiskRows]:

@@ -52,6 +52,13 @@ def test_an_epoch_uses_every_window_and_a_process_only_its_own(windows, processe
         assert first <= own.min() <= own.max() < stop + (windows < processes * width)
 
 
+def test_plentiful_data_keeps_an_augmented_draw():
+    def draws(asked, windows):
+        return table._draws(Toy(recipe=jb.Recipe(draws=asked)), range(windows))
+
+    assert [draws(4, 100), draws(4, 10_000), draws(4, 10**6), draws(1, 10**6)] == [4, 3, 2, 1]
+
+
 def test_statistics_are_those_of_the_chosen_windows_alone():
     whole = FeatureTable.for_any_split(Toy(), cut(), 0)
     values = extract(Toy(), cut()[:150], [1.0])["spectrum"].astype(float)
