@@ -27,7 +27,6 @@ from jaxbearing.training.features import (
     scaled_samples,
 )
 from jaxbearing.training.prediction import Prediction, conclude
-from jaxbearing.training.table import AUGMENT_UP_TO
 from jaxbearing.training.targets import TARGETS
 
 
@@ -93,8 +92,7 @@ class Model(storage.TrainedOn):
 
     def acquainted_with(self, windows: Windows) -> Self:
         """The model, able to tell a signal that is unlike these, its training windows."""
-        # Failures are learned from augmented draws, for which a large training side has no room.
-        spares = self.method.spares_a_sensor and 2 * len(windows) <= AUGMENT_UP_TO
+        spares = self.method.spares_a_sensor
         familiarity = Familiarity.of(windows, self.scaling.channel_rms, spares_a_sensor=spares)
         return replace(self, familiarity=familiarity)
 

@@ -104,7 +104,7 @@ def test_one_sensor_answers_for_a_failed_one(tmp_path, monkeypatch):
         windows = np.stack([a.reshape(-1, 512), b.reshape(-1, 512)], axis=1).astype("f4")
         np.testing.assert_allclose(exported.call(windows), probabilities, atol=5e-3)
 
-    monkeypatch.setattr("jaxbearing.training.model.AUGMENT_UP_TO", 100)  # so, no augmented draws
+    monkeypatch.setattr(Spare, "spares_a_sensor", False)
     model = model.acquainted_with(Windows.cut(pairs, 512, 512))
     assert answer(live, dead)[:2] == (False, ())
 
