@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-from benchmarks.harness import Call, Peer, Workload
+from benchmarks.harness import Call, Peer, Workload, torch_device
 from jaxbearing.method import Context, Method
 from jaxbearing.training import parallel, steps
 from jaxbearing.training.loop import new_network
@@ -18,10 +18,10 @@ STEPS = 4  # per call, since the trainer too runs several steps per dispatch
 RATE = 1e-5  # low, since Adam amplifies the rounding in which the sides differ
 
 
-def with_flax(network: nnx.Module, features: dict, truth: np.ndarray) -> Call:
+def with_flax(network: nnx.Module, features: dict, truth: np.ndarray, precision: str) -> Call:
     """The trainer's own compiled steps. Returns the summed objective, as every side does."""
     devices = parallel.choose_devices(1)
-    graph, state = steps.start(network, devices)
+    graph, state = steps.start(network, devices, precision)
     examples = parallel.replicate((features, truth), devices)
     picks, rates = np.arange(len(truth), dtype=np.int32).reshape(STEPS, -1), np.full(STEPS, RATE, np.float32)
 
@@ -33,14 +33,23 @@ def with_flax(network: nnx.Module, features: dict, truth: np.ndarray) -> Call:
     return call
 
 
+def on_stock_conv(network: nnx.Module) -> nnx.Module:
+    stock = nnx.clone(network)
+    stock.set_attributes(nnx.Conv, conv_general_dilated=jax.lax.conv_general_dilated)
+    return stock
+
+
+def forward_flops(network: nnx.Module, features: dict) -> float:
+    """XLA's count for plain convolutions."""
+    graph, state = nnx.split(on_stock_conv(network))
+    forward = jax.jit(lambda state, features: nnx.merge(graph, state, copy=True)(features))
+    return (forward.lower(state, features).cost_analysis() or {}).get("flops", 0)
+
+
 def with_stock_conv(network: nnx.Module, features: dict, truth: np.ndarray) -> Call:
     """A Python loop of single steps, because `lax.conv`'s gradients are far slower inside a compiled loop."""
-    stock = nnx.clone(network)
-    stock.set_attributes(
-        nnx.Conv, conv_general_dilated=jax.lax.conv_general_dilated, raise_if_not_found=False
-    )
     devices = parallel.choose_devices(1)
-    graph, state = steps.start(stock, devices)
+    graph, state = steps.start(on_stock_conv(network), devices)
     step = parallel.over_devices(partial(steps.step, graph, TARGETS["class"], rate=RATE), devices)
     batches = [
         parallel.replicate(jax.tree.map(lambda x, rows=rows: x[rows], (features, truth)), devices)
@@ -58,12 +67,14 @@ def with_stock_conv(network: nnx.Module, features: dict, truth: np.ndarray) -> C
     return call
 
 
-def with_torch(network: nnx.Module, features: dict, truth: np.ndarray, quick: bool) -> dict[str, Call]:
+def with_torch(
+    network: nnx.Module, features: dict, truth: np.ndarray, precision: str, eager_only: bool
+) -> dict[str, Call]:
     import torch
 
     from benchmarks.twins import twin
 
-    device = "cuda" if jax.default_backend() == "gpu" and torch.cuda.is_available() else "cpu"
+    device = torch_device()
     inputs = {name: torch.from_numpy(values).to(device).chunk(STEPS) for name, values in features.items()}
     labels = torch.from_numpy(truth.argmax(axis=1)).to(device).chunk(STEPS)
 
@@ -75,10 +86,10 @@ def with_torch(network: nnx.Module, features: dict, truth: np.ndarray, quick: bo
             losses = []
             for step in range(STEPS):
                 optimizer.zero_grad()
-                outputs = forward({name: chunks[step] for name, chunks in inputs.items()})
-                loss = torch.stack(
-                    [torch.nn.functional.cross_entropy(y, labels[step]) for y in outputs]
-                ).sum()
+                with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
+                    outputs = forward({name: chunks[step] for name, chunks in inputs.items()})
+                    each = [torch.nn.functional.cross_entropy(y, labels[step]) for y in outputs]
+                loss = torch.stack(each).sum()
                 loss.backward()
                 optimizer.step()
                 losses.append(loss.detach())
@@ -87,19 +98,30 @@ def with_torch(network: nnx.Module, features: dict, truth: np.ndarray, quick: bo
         return call
 
     eager = {"eager": trainer(lambda module: module)}
-    return eager if quick else {**eager, "compiled": trainer(partial(torch.compile, dynamic=False))}
+    return eager if eager_only else {**eager, "compiled": trainer(partial(torch.compile, dynamic=False))}
 
 
-def training_workload(name: str, method: Method, quick: bool) -> Workload:
-    rng, count = np.random.default_rng(0), STEPS * method.recipe.batch_size
+def untrained(method: Method, count: int) -> tuple[nnx.Module, dict[str, np.ndarray]]:
+    """The method's network, and random features of `count` windows."""
     windows, unknown = np.zeros((1, method.channel_count, method.window), np.float32), np.ones(1, np.float32)
     shapes = jax.eval_shape(method.features, windows, Context(unknown, unknown, np.ones((1, 4))))  # type: ignore
-    shapes = {key: value.shape[1:] for key, value in shapes.items()}
+    shapes, rng = {key: value.shape[1:] for key, value in shapes.items()}, np.random.default_rng(0)
     features = {key: rng.standard_normal((count, *shape), np.float32) for key, shape in shapes.items()}
-    truth = np.eye(CLASSES, dtype=np.float32)[rng.integers(CLASSES, size=count)]
-    job = (new_network(method, tuple(shapes.items()), CLASSES, jax.random.key(0)), features, truth)
-    peers = [
-        Peer("PyTorch", partial(with_torch, *job, quick), goal=2, tolerance=1e-3),
-        Peer("stock nnx.Conv", partial(with_stock_conv, *job), goal=1, tolerance=1e-3),
-    ]
-    return Workload(f"{name}, batch {method.recipe.batch_size}, per step", with_flax(*job), peers, STEPS)
+    return new_network(method, tuple(shapes.items()), CLASSES, jax.random.key(0)), features
+
+
+def training_workload(
+    name: str, method: Method, eager_only: bool, *, precision: str = "float32", stock: bool = False
+) -> Workload:
+    """`stock` adds the same network on `nnx.Conv`, and the count of its operations."""
+    count, exact = STEPS * method.recipe.batch_size, precision == "float32"
+    truth = np.eye(CLASSES, dtype=np.float32)[np.random.default_rng(0).integers(CLASSES, size=count)]
+    job = (*untrained(method, count), truth)
+    # In bfloat16 the two round at different places.
+    rival = partial(with_torch, *job, precision, eager_only)
+    peers = [Peer("PyTorch eager" if eager_only else "PyTorch", rival, 2, 1e-3 if exact else 2e-2)]
+    if stock:
+        peers.append(Peer("stock nnx.Conv", partial(with_stock_conv, *job), goal=1, tolerance=1e-3))
+    title = f"{name}{'' if exact else ', ' + precision}, batch {method.recipe.batch_size}, per step"
+    flops = 3 * forward_flops(*job[:2]) if stock else 0  # each product has two gradients
+    return Workload(title, with_flax(*job, precision), peers, STEPS, flops)

@@ -1,4 +1,4 @@
-"""The two papers' networks in PyTorch, channels-last, built from a Flax network so that the weights agree."""
+"""The networks in PyTorch, channels-last, built from a Flax network so that the weights agree."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from jaxbearing.layers.gnconv import GnBlock, GnConv
-from jaxbearing.layers.pooling import max_pool
+from jaxbearing.layers.pooling import max_pool, overlapping_max_pool
 from jaxbearing.models import cnn1d
+from jaxbearing.models.baselines import blocks, lstm, shufflenet, transformer
+from jaxbearing.models.by_frequency import BandRGCNN, BandVGG
 from jaxbearing.models.fusion import DecisionFusion, FeatureFusion
 from jaxbearing.models.rgcnn import RGCNN
 from jaxbearing.models.statistics_cnn import StatisticsCNN
@@ -42,10 +44,12 @@ class Conv(nn.Module):
         self.bias = parameter(conv.bias) if conv.use_bias else None
         self.strides = (conv.strides if conv.kernel.ndim == 4 else 1, conv.strides)
         self.same, self.groups = conv.padding == "SAME", conv.feature_group_count
+        even = conv.padding if isinstance(conv.padding, int) else 0
+        self.padding = (even if conv.kernel.ndim == 4 else 0, even)
 
     def forward(self, x: Tensor) -> Tensor:
-        sides = zip(x.shape[2:], self.weight.shape[2:], self.strides, strict=True)
-        tall, wide = (max(0, (n - 1) // s * s + k - n) if self.same else 0 for n, k, s in sides)
+        sides = zip(x.shape[2:], self.weight.shape[2:], self.strides, self.padding, strict=True)
+        tall, wide = (max(0, (n - 1) // s * s + k - n) if self.same else 2 * p for n, k, s, p in sides)
         if tall % 2 or wide % 2:  # PyTorch pads evenly only
             x = functional.pad(x, (0, wide % 2, 0, tall % 2))
         return functional.conv2d(
@@ -59,15 +63,25 @@ class LayerNorm(nn.Module):
         self.scale, self.bias, self.epsilon = parameter(norm.scale), parameter(norm.bias), norm.epsilon
 
     def forward(self, x: Tensor) -> Tensor:
-        last = x.movedim(1, -1)
-        return functional.layer_norm(last, self.scale.shape, self.scale, self.bias, self.epsilon).movedim(
-            -1, 1
-        )
+        axis = 1 if x.ndim == 4 else -1
+        y = functional.layer_norm(x.movedim(axis, -1), self.scale.shape, self.scale, self.bias, self.epsilon)
+        return y.movedim(-1, axis)
 
 
-def batch_norm(norm: nnx.BatchNorm) -> nn.Module:
-    module = nn.BatchNorm2d(norm.num_features, norm.epsilon, 1 - norm.momentum)
-    module.weight, module.bias = parameter(norm.scale), parameter(norm.bias)
+class BatchNorm(nn.BatchNorm2d):
+    def __init__(self, norm: nnx.BatchNorm) -> None:
+        super().__init__(norm.num_features, norm.epsilon, 1 - norm.momentum)
+        self.weight, self.bias = parameter(norm.scale), parameter(norm.bias)
+        self.running_mean, self.running_var = parameter(norm.mean).data, parameter(norm.var).data
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        """An embedding is welcome too."""
+
+
+def linear(layer: nnx.Linear) -> nn.Module:
+    module = nn.Linear(layer.in_features, layer.out_features, layer.use_bias)
+    module.weight = parameter(np.ascontiguousarray(layer.kernel[...].T))
+    module.bias = parameter(layer.bias) if layer.use_bias else None
     return module
 
 
@@ -158,34 +172,123 @@ class Decision(nn.Module):
         return [terms.logsumexp(0), *logits]
 
 
+class Residual(nn.Module):
+    def __init__(self, block: blocks.Residual) -> None:
+        super().__init__()
+        self.body, self.shortcut = twin(block.body), twin(block.shortcut)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x) + self.shortcut(x)
+
+
+class SqueezeExcite(nn.Module):
+    def __init__(self, block: blocks.SqueezeExcite) -> None:
+        super().__init__()
+        self.gates = twin(block.gates)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.gates(x)[..., None, None]
+
+
+class ShuffleUnit(nn.Module):
+    def __init__(self, unit: shufflenet.ShuffleUnit) -> None:
+        super().__init__()
+        self.left, self.right, self.splits = twin(unit.left), twin(unit.right), unit.left is None
+
+    def forward(self, x: Tensor) -> Tensor:
+        left, right = x.chunk(2, dim=1) if self.splits else (x, x)
+        halves = [half.movedim(1, -1) for half in (self.left(left), self.right(right))]
+        return torch.stack(halves, dim=-1).flatten(3).movedim(-1, 1)
+
+
+class LSTM(nn.Module):
+    def __init__(self, network: lstm.LSTM) -> None:
+        super().__init__()
+        inputs, states = twin(network.from_input), twin(network.from_state)
+        self.cells = cells = nn.LSTM(network.from_input.in_features, network.width, batch_first=True)
+        cells.weight_ih_l0, cells.bias_ih_l0, cells.weight_hh_l0 = inputs.weight, inputs.bias, states.weight
+        cells.bias_hh_l0.requires_grad_(False).zero_()  # PyTorch has two biases where one serves
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.cells(x)[0].mean(dim=1)
+
+
+class Positions(nn.Module):
+    def __init__(self, positions: transformer.Positions) -> None:
+        super().__init__()
+        self.vectors = parameter(positions.vectors)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.vectors
+
+
+def attend(x: Tensor) -> Tensor:
+    queries, keys, values = x.unflatten(2, (3, transformer.HEADS, -1)).permute(2, 0, 3, 1, 4)
+    return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
+
+
+def _baseline(network: blocks.Encoder) -> nn.Module:
+    on_tokens = isinstance(network.layers[0], nnx.Linear)
+    return (nn.Sequential if on_tokens else _encoder)(*map(twin, network.layers))
+
+
 def _encoder(*layers: nn.Module) -> nn.Module:
     return nn.Sequential(Function(to_map), *layers)
 
 
 def _mean() -> nn.Module:
-    return Function(lambda x: x.mean(dim=(2, 3)))
+    return Function(lambda x: x.mean(dim=(2, 3) if x.ndim == 4 else 1))
+
+
+def _band_rgcnn(network: BandRGCNN) -> nn.Module:
+    image, bands = Function(lambda x: x.mT.contiguous()[..., None]), Function(lambda x: x.mean(dim=3).mT)
+    return nn.Sequential(image, _encoder(twin(network.body)), bands, twin(network.norm), nn.Flatten())
+
+
+def _band_vgg(network: BandVGG) -> nn.Module:
+    images = Function(lambda x: x.unflatten(2, (x.shape[1], -1)).transpose(1, 2).contiguous())
+    return nn.Sequential(images, TWINS[VGG](network))
 
 
 def _statistics(network: StatisticsCNN) -> nn.Module:
-    rounds = [(twin(conv), nn.ReLU(True), nn.MaxPool2d((1, 2))) for conv in (network.first, network.second)]
+    rounds = [(twin(conv), nn.ReLU(True), twin(max_pool)) for conv in (network.first, network.second)]
     return nn.Sequential(Embedding(network), _encoder(*rounds[0], *rounds[1], Function(flatten)))
 
 
 TWINS: dict[Any, Any] = {
     nnx.Conv: Conv,
     nnx.LayerNorm: LayerNorm,
-    nnx.BatchNorm: batch_norm,
+    nnx.BatchNorm: BatchNorm,
+    nnx.Linear: linear,
+    nnx.Sequential: lambda layers: nn.Sequential(*map(twin, layers.layers)),
     GnConv: Gated,
     GnBlock: Block,
     cnn1d.Stage: Stage,
     cnn1d.CNN1D: lambda network: _encoder(*map(twin, network.stages), _mean()),
-    RGCNN: lambda network: _encoder(*map(twin, network.body.layers), _mean(), twin(network.norm)),
-    VGG: lambda network: _encoder(*map(twin, network.body.layers), Function(flatten)),
+    RGCNN: lambda network: _encoder(twin(network.body), _mean(), twin(network.norm)),
+    VGG: lambda network: _encoder(twin(network.body), Function(flatten)),
+    BandRGCNN: _band_rgcnn,
+    BandVGG: _band_vgg,
     StatisticsCNN: _statistics,
+    blocks.Encoder: _baseline,
+    blocks.Residual: Residual,
+    blocks.SqueezeExcite: SqueezeExcite,
+    shufflenet.ShuffleUnit: ShuffleUnit,
+    lstm.LSTM: LSTM,
+    transformer.Positions: Positions,
     FeatureFusion: Concatenation,
     DecisionFusion: Decision,
     jax.nn.relu: lambda _: nn.ReLU(inplace=True),
-    max_pool: lambda _: nn.MaxPool2d(2),
+    jax.nn.silu: lambda _: nn.SiLU(inplace=True),
+    jax.nn.hard_swish: lambda _: nn.Hardswish(inplace=True),
+    jax.nn.sigmoid: lambda _: nn.Sigmoid(),
+    jax.nn.hard_sigmoid: lambda _: nn.Hardsigmoid(),
+    max_pool: lambda _: Function(lambda x: functional.max_pool2d(x, (min(2, x.shape[2]), 2))),
+    overlapping_max_pool: lambda _: nn.MaxPool2d(3, 2, 1),
+    blocks.mean_over_space: lambda _: _mean(),
+    blocks.flatten: lambda _: Function(flatten),
+    transformer.attend: lambda _: Function(attend),
+    None: lambda _: nn.Identity(),
 }
 
 
