@@ -30,7 +30,7 @@ def healthy_machine(seed: int) -> Recording:
     turns = np.cumsum(1 + wander) * rpm / 60 / rate
     mains = (rng.choice([50, 60]) + rng.uniform(-0.1, 0.1)) * time
 
-    def tones(cycles: np.ndarray, harmonics: int) -> np.ndarray:
+    def tones(cycles: np.ndarray, harmonics: int | np.integer) -> np.ndarray:
         k = np.arange(1, harmonics + 1)
         sines = zip(k, 10 ** rng.uniform(-1.5, 1, harmonics) / k, rng.uniform(size=harmonics), strict=True)
         return sum((a * np.sin(2 * np.pi * (k * cycles + phase)) for k, a, phase in sines), 0 * cycles)

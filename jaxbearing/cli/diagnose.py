@@ -77,7 +77,7 @@ def check_replaceable(report: Path) -> None:
 
 
 def summarise(file: str, channel: str, result: Diagnosis) -> dict[str, Any]:
-    facts = {"file": file, "channel": channel} | asdict(result)
+    facts: dict[str, Any] = {"file": file, "channel": channel} | asdict(result)
     del facts["spectrum"]
     for family in facts["evidence"].values():
         del family["view"], family["score"]

@@ -14,7 +14,7 @@ LOUD = 100.0
 # A line's power is its log-likelihood against noise. The search tries some 10,000 combs, and no one line
 # may be proof, so a family needs two lines of 11.5 dB, three of 10.3 dB, or the like.
 LINE_COST, MOST_PER_LINE, PROOF = 4.0, 14.0, 20.0
-DEEP = 0.15  # Sound bearings modulate their noise at the fault frequencies too, by about 5 to 10%.
+DEEP = 0.2  # Sound bearings modulate their noise at the fault frequencies too, by up to about 15%.
 SPREAD = 0.003  # of a line's frequency, by slip that varies
 SMEAR, BALL_SLIP = 0.02, 0.05  # a ball also spins sideways, which widens and lowers its line
 
@@ -37,7 +37,7 @@ class Family:
         expected_hz: From the geometry and the shaft's speed.
         band: The frequencies that were demodulated, in Hz.
         lines: Those that are visible and are no harmonic of the shaft or the mains.
-        depth: How deeply the harmonics modulate the band's amplitude: 0.2 is 20%.
+        depth: How deeply the harmonics modulate the amplitude, in the band where that is most. 0.2 is 20%.
         proven: Whether the lines are beyond chance, and no overtones of a slower rhythm.
         score: Ranks the families of one signal.
         view: Which of the envelope spectra shows it.
@@ -89,7 +89,7 @@ class Search:
         if family.strong or not self.spectra.tonal.any():
             return family
         periodic = self._comb(fault, tonal=True)
-        return periodic if periodic.proven and periodic.depth >= 2 * DEEP else family
+        return periodic if periodic.proven and periodic.depth >= 1.5 * DEEP else family
 
     def _comb(self, fault: str, tonal: bool) -> Family:
         spectra, machine = self.spectra, self.machine
@@ -115,20 +115,22 @@ class Search:
             proven &= (free[..., :3] >= LOUD).all(axis=2)
         scores = np.log1p(free / LINE_COST) @ weights**2
         row, best = np.unravel_index(np.argmax(scores + scores.max() * proven), scores.shape)
-        view, shown = int(views[row]), np.flatnonzero(visible[row, best])
+        lines = zip(harmonics.tolist(), sides.tolist(), hz[best].tolist(), free[row, best], strict=True)
+        # A wide band shows lines most clearly, but its noise dilutes them: take the deepest that proves them.
+        depth = max(
+            self._depth(views[other], hz[best, :count][visible[other, best, :count]], SPREAD, VISIBLE)
+            for other in {row, *np.flatnonzero(proven[:, best])}
+        )
         return Family(
             fault,
             expected,
             float(candidates[best]),
-            tuple(spectra.bands[view].tolist()),
-            tuple(
-                Line(int(harmonics[i]), int(sides[i]), float(hz[best, i]), _db(free[row, best, i]))
-                for i in shown
-            ),
-            self._depth(view, hz[best, shown[shown < count]], SPREAD, VISIBLE),
-            bool(proven[row, best]) and not self._is_overtone(view, candidates[best], fault),
+            tuple(spectra.bands[views[row]].tolist()),
+            tuple(Line(h, side, at, _db(power)) for h, side, at, power in lines if power >= VISIBLE),
+            depth,
+            bool(proven[row, best]) and not self._is_overtone(int(views[row]), candidates[best], fault),
             float(scores[row, best]),
-            view,
+            int(views[row]),
         )
 
     def _is_overtone(self, view: int, hz: float, fault: str) -> bool:

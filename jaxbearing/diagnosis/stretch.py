@@ -130,7 +130,11 @@ def _rival(search: Search, family: Family, others: list[Family]) -> str | None:
         return f"harmonic {whole} of the shaft, whose exact speed the signal does not show"
     # A ball's sidebands follow the cage, and tell it from the shaft. An inner race's follow the shaft.
     has_own_sidebands = family.fault == "ball" and family.sidebands >= 2
-    if abs(hz / whole / machine.shaft - 1) <= UNSTEADY and not has_own_sidebands:
+    offset = abs(hz - whole * machine.shaft)
+    lacks_sidebands = family.fault in ("inner", "ball") and not family.sidebands and not family.smeared
+    if (offset <= UNSTEADY * hz and not has_own_sidebands) or (
+        offset <= min(RPM_ERROR * hz, 3 * LOBE * search.spectra.bin) and lacks_sidebands
+    ):
         return f"harmonic {whole} of the shaft"
     if machine.mains and not machine.measured and not family.loud:
         return "electrical noise, since the signal shows the mains and no turning shaft"

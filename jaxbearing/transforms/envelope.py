@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms.arguments import as_integer, as_signal
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, peak_of, safe_sqrt
+from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, as_rates, peak_of, safe_sqrt
 
 _FLOOR = 1e-12  # of the squared peak: weaker power is rounding
 
@@ -39,7 +39,7 @@ def envelope_spectrum(
     (90.0, 0.5)
     """
     x = as_signal(x, min_samples=2)
-    rates = _as_rates(sample_rate, x)
+    rates = as_rates(sample_rate, x)
     return _envelope_spectrum(x, rates, None if band is None else _as_band(band, rates, x), bool(squared))
 
 
@@ -47,7 +47,8 @@ def prewhiten(x: ArrayLike) -> Array:
     """Cepstral pre-whitening, `[..., time]` to the same shape, with zero mean and a variance of 1.
 
     Zeroing the real cepstrum leaves the phase, X / |X|. Tones and resonances go, and impacts stay
-    (Borghesani et al. 2013, Mech. Syst. Signal Process. 36:370). A constant gives zeros.
+    (Borghesani et al. 2013, Mech. Syst. Signal Process. 36:370). A constant gives zeros. A loud tone that
+    does not end as it began leaves a click at both ends: taper such a signal first.
 
     >>> modulus = np.abs(np.fft.rfft(prewhiten(np.arange(8) ** 2)))
     >>> bool(np.allclose(modulus[1:], modulus[1]))
@@ -76,15 +77,7 @@ def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4) -> A
     """
     levels = as_integer("levels", levels, 1, 8)
     x = as_signal(x, min_samples=2 ** (levels + 3))
-    return _kurtosis_band(x, _as_rates(sample_rate, x), levels)
-
-
-def _as_rates(rates: Any, x: Array) -> Any:
-    if not isinstance(rates, jax.core.Tracer):
-        rates = as_numbers("sample_rate", rates, *SAMPLE_RATES).astype(x.dtype)
-    if rates.shape not in ((), x.shape[:-1]):
-        raise ArgumentError(f"sample_rate must have shape () or {x.shape[:-1]}, got shape {rates.shape}")
-    return rates
+    return _kurtosis_band(x, as_rates(sample_rate, x), levels)
 
 
 def _as_band(band: Any, rates: Any, x: Array) -> Any:
@@ -93,7 +86,7 @@ def _as_band(band: Any, rates: Any, x: Array) -> Any:
     if edges.shape not in ((2,), (*x.shape[:-1], 2)):
         raise ArgumentError(f"band must be (low, high) in Hz, or a pair per signal, got shape {edges.shape}")
     if not is_traced and not isinstance(rates, jax.core.Tracer):
-        low, high, nyquist = np.broadcast_arrays(edges[..., 0], edges[..., 1], rates / 2)
+        low, high, nyquist = np.broadcast_arrays(edges[..., 0], edges[..., 1], np.asarray(rates) / 2)
         if (bad := (low >= high) | (high > nyquist * (1 + 1e-6))).any():
             raise ArgumentError(
                 f"band must have 0 <= low < high <= {nyquist[bad][0]:g} Hz (half the sample rate), "
@@ -126,7 +119,7 @@ def _envelope_spectrum(x: Array, rates: Array, band: Array | None, squared: bool
 
     # In bins. The slack keeps a bin that lies on an edge inside, whichever way the division rounds.
     slack = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
-    edges = np.array([0, length], x.dtype) if band is None else band
+    edges: Any = np.array([0, length], x.dtype) if band is None else band
     edges, steps, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (edges, step, slack))
     edges = edges if band is None else edges / steps * slack
     frequencies = step * jax.lax.broadcast_to_rank(jnp.arange(length // 2 + 1, dtype=x.dtype), step.ndim)
