@@ -90,6 +90,8 @@ def _dft(frequencies: int, positions: np.ndarray, period: int) -> np.ndarray:
 def _by_dft(x: Array, kernel: Array) -> Array:
     """A product of spectra, with real and imaginary parts stacked so that every step is a real product."""
     batch, height, width, channels = x.shape
+    if height > width:  # the first transform is real, and so halves the longer axis
+        return _by_dft(x.swapaxes(1, 2), kernel.swapaxes(0, 1)).swapaxes(1, 2)
     reach_h, reach_w = kernel.shape[0] // 2, kernel.shape[1] // 2
     # One reach of padding is enough: what wraps round lands in the padding.
     period_h, period_w = height + reach_h, width + reach_w
