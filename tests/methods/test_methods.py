@@ -2,7 +2,6 @@ from dataclasses import replace
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 import msgspec
 import numpy as np
 import pytest
@@ -10,57 +9,66 @@ from flax import nnx
 
 import jaxbearing as jb
 from jaxbearing.errors import ArgumentError
+from jaxbearing.method import ScikitMethod
 from jaxbearing.methods import MFFD, MTSFFM
 from jaxbearing.training import parallel, steps
 from jaxbearing.training.targets import TARGETS
 
-METHODS = {
-    "mffd": MFFD(),
+BUILT_IN = {name: getattr(jb.methods, name)() for name in jb.methods.__all__}
+VARIANTS = {
     "mffd paper": MFFD.paper(),
     "mffd series alone, no SSA": MFFD(branches=("series",), ssa_rank=None),
     "mffd image alone, order 5": MFFD(branches=("image",), order=5),
-    "mtsf_fm": MTSFFM(),
     "mtsf_fm paper": MTSFFM.paper(),
     "mtsf_fm statistics alone": MTSFFM(branches=("statistics",)),
+    "faults": jb.methods.LSTM(target="faults"),
 }
+METHODS = BUILT_IN | VARIANTS
+TRUTH = np.zeros((3, 7), np.float32)
 
 
 def inputs(method, batch=3):
     windows = np.random.default_rng(0).standard_normal((batch, method.channel_count, method.window), "f")
-    return windows, jb.Context(
-        np.full(batch, 12e3, "f"), np.full(batch, np.nan, "f"), np.ones((batch, 4), "f")
-    )
+    return windows, jb.Context(np.full(batch, 12e3, "f"), np.full(batch, 1800, "f"), np.ones((batch, 4), "f"))
 
 
-@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
-def test_every_method_keeps_the_contract(method):
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_keeps_the_contract(name):
+    method, for_cuda = METHODS[name], partial(jax.export.export, platforms=["cuda"])
     assert msgspec.json.decode(msgspec.json.encode(method), type=type(method)) == method
-    features = jax.eval_shape(method.features, *inputs(method))
-    shapes = {name: value.shape[1:] for name, value in features.items()}
-    output = jax.eval_shape(lambda features: method.network(shapes, 7, nnx.Rngs(0))(features), features)
-    assert {logits.shape for logits in (output.logits, *output.branches.values())} == {(3, 7)}
-    assert output.embedding.ndim == 2
+    windows, context = inputs(method)
+    assert jax.eval_shape(method.augment, windows, jax.random.key(0)).shape == windows.shape
+    exported = for_cuda(jax.jit(method.features))(windows, context)
+    features = jax.tree.unflatten(exported.out_tree, exported.out_avals)
+    assert {(values.shape[0], values.dtype.name) for values in features.values()} == {(3, "float32")}
+    if isinstance(method, ScikitMethod):
+        rows, labels = np.repeat(np.eye(2), 5, axis=0), [0] * 5 + [1] * 5
+        assert method.estimator(0).fit(rows, labels).predict(rows).tolist() == labels
+        return
 
+    def forward(features):
+        network = method.network({n: v.shape[1:] for n, v in features.items()}, 7, nnx.Rngs(0))
+        return network(features)
 
-@pytest.mark.parametrize("method", [MFFD(), MTSFFM()], ids=["mffd", "mtsf_fm"])
-def test_features_and_the_training_step_lower_for_cuda(method):
-    features = jax.export.export(jax.jit(method.features), platforms=["cuda"])(*inputs(method))
-    features = jax.tree.unflatten(features.out_tree, features.out_avals)
-    network = nnx.eval_shape(
-        lambda: method.network({n: v.shape[1:] for n, v in features.items()}, 2, nnx.Rngs(0))
+    if name in VARIANTS:
+        output = jax.eval_shape(forward, features)
+        assert {logits.shape for logits in (output.logits, *output.branches.values())} == {(3, 7)}
+        return
+    shapes = {key: values.shape[1:] for key, values in features.items()}
+    graph, *weights = nnx.split(
+        nnx.eval_shape(lambda: method.network(shapes, 7, nnx.Rngs(0))), nnx.Param, ...
     )
-    graph, *weights = nnx.split(network, nnx.Param, ...)
-    arguments = jax.eval_shape(steps.initial_state, *weights), (features, jnp.zeros((3, 2)))
-    step = jax.vmap(partial(steps.step, graph, TARGETS["class"], rate=0.1), axis_name=parallel.AXIS)
-    arguments = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, *leaf.shape), leaf.dtype), arguments)
-    assert (
-        "stablehlo.convolution"
-        in jax.export.export(jax.jit(step), platforms=["cuda"])(*arguments).mlir_module()
+    state = jax.eval_shape(steps.initial_state, *weights)
+    step = jax.jit(partial(steps.step, graph, TARGETS[method.target], rate=0.1))
+    arguments = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct((1, *x.shape), x.dtype), (state, (features, TRUTH))
     )
+    exported = for_cuda(jax.jit(parallel.over_devices(step, parallel.choose_devices(1))))(*arguments)
+    assert [x.shape for x in exported.out_avals[:-1]] == [(1, *x.shape) for x in jax.tree.leaves(state)]
 
 
 def test_mffd_makes_the_image_from_the_first_channel_and_the_series_from_the_last():
-    method = MFFD(window=256)
+    method = replace(MFFD.paper(), window=256)
     windows, context = inputs(method)
     clean = jb.ssa(windows, window=method.ssa_window, rank=method.ssa_rank)
     image = jb.spectrogram(clean[:, 0], size=method.stft_size, hop=method.stft_hop)
@@ -70,7 +78,7 @@ def test_mffd_makes_the_image_from_the_first_channel_and_the_series_from_the_las
 
 
 def test_mtsf_fm_stretches_two_images_and_stays_finite_on_silence():
-    method = MTSFFM()
+    method = MTSFFM.paper()
     windows, context = inputs(method)
     windows[2] = 0
     features = jax.jit(method.features)(windows, context)
@@ -82,6 +90,15 @@ def test_mtsf_fm_stretches_two_images_and_stays_finite_on_silence():
         np.testing.assert_allclose(features["images"][0, ..., index], expected, atol=0.03)
 
 
+@pytest.mark.parametrize("name", ["WDCNN", "ResNet34"])
+def test_a_baseline_ignores_loudness_and_stays_finite_on_silence(name):
+    windows, context = inputs(BUILT_IN[name])
+    windows[1], windows[2] = 8 * windows[0], 0
+    ((quiet, loud, silent),) = jax.jit(BUILT_IN[name].features)(windows, context).values()
+    np.testing.assert_allclose(loud, quiet, atol=1e-5)
+    assert np.isfinite(silent).all()
+
+
 @pytest.mark.parametrize(
     ("method", "change"),
     [
@@ -90,6 +107,10 @@ def test_mtsf_fm_stretches_two_images_and_stays_finite_on_silence():
         (MFFD(), {"hop": 0}),
         (MTSFFM(), {"image_size": 16}),
         (MTSFFM(), {"scale_ranges": ((0, 4),)}),
+        (BUILT_IN["WDCNN"], {"window": 1023}),
+        (BUILT_IN["LSTM"], {"frame": 33}),
+        (BUILT_IN["Transformer"], {"width": 30}),
+        (BUILT_IN["LeNet5"], {"frame": 64}),
         (jb.Recipe(), {"shares": (0.7, 0.3, 0.0)}),
         (jb.Recipe(), {"learning_rate": float("nan")}),
     ],
