@@ -118,7 +118,7 @@ def _envelope_spectrum(x: Array, rates: Array, band: Array | None, squared: bool
         return amplitudes * unit if squared else amplitudes
 
     # In bins. The slack keeps a bin that lies on an edge inside, whichever way the division rounds.
-    slack = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
+    slack: Any = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
     edges: Any = np.array([0, length], x.dtype) if band is None else band
     edges, steps, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (edges, step, slack))
     edges = edges if band is None else edges / steps * slack
