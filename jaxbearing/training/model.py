@@ -1,7 +1,8 @@
 """A trained method, and what it says about a recording."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from os import PathLike
 from typing import Any, Self
@@ -30,11 +31,16 @@ from jaxbearing.training.prediction import Prediction, conclude
 from jaxbearing.training.targets import TARGETS
 
 
-@partial(jax.jit, static_argnums=0)
-def _forward(graph: nnx.GraphDef, weights: nnx.State, features: Features) -> Output:
-    network = nnx.merge(graph, weights, copy=True)
-    network.eval()
-    return network(features)
+@lru_cache(maxsize=16)
+def _forward(graph: nnx.GraphDef, layout: Any) -> Callable[[list, Features], Output]:
+    """On flat weights, since hashing a network's structure at every call takes longer than one window."""
+
+    def run(weights: list, features: Features) -> Output:
+        network = nnx.merge(graph, jax.tree.unflatten(layout, weights), copy=True)
+        network.eval()
+        return network(features)
+
+    return jax.jit(run)
 
 
 def _join(outputs: list[Output]) -> Output:
@@ -109,13 +115,16 @@ class Model(storage.TrainedOn):
 
     def forward(self, features: HostFeatures) -> Output:
         count = len(next(iter(features.values())))
-        run = partial(_forward, *self._split)
-        return _join([call_padded(run, {n: v[rows] for n, v in features.items()}) for rows in batches(count)])
+        return _join(
+            [call_padded(self._run, {n: v[rows] for n, v in features.items()}) for rows in batches(count)]
+        )
 
     def score(self, windows: Windows) -> Output:
         """One row per window, holding the features of only a batch at a time."""
         return _join([self.forward(self.features(windows[rows])) for rows in batches(len(windows))])
 
     @cached_property
-    def _split(self) -> tuple[nnx.GraphDef, nnx.State]:
-        return nnx.split(self.network)
+    def _run(self) -> Callable[[Features], Output]:
+        graph, state = nnx.split(self.network)
+        weights, layout = jax.tree.flatten(state)
+        return partial(_forward(graph, layout), weights)

@@ -3,7 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import jax
@@ -56,6 +56,25 @@ def test_models_stored_in_format_1_still_give_their_predictions(name):
         slow = {name: resample_poly(x, 1, 2) for name, x in fast.items()}
         got, expected = (model.predict(r) for r in (jb.Recording(fast, 24_000), jb.Recording(slow, 12_000)))
     np.testing.assert_allclose(got.window_probabilities, expected.window_probabilities, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["mffd", "mtsf_fm", "envelope"])
+def test_models_stored_in_format_2_still_give_their_predictions(name):
+    """The samples were trained on simulated data, and are never made again."""
+    samples = SAMPLES.with_name("format-2")
+    expected = json.loads((samples / "expected.json").read_text())[name]
+    geometry = jb.Geometry(9, 0.3126, 1.537)
+    recording = jb.Recording(dict(np.load(samples / "simulated.npz")), 12_000, rpm=1800, geometry=geometry)
+    with jax.default_matmul_precision("highest"):
+        assert jb.load_model(samples / name).predict(recording).probabilities == pytest.approx(
+            expected, abs=2e-3
+        )
+
+
+def test_no_built_in_method_has_gained_or_lost_a_setting_since_format_2():
+    """A stored model would silently take a new setting's default: give it its old value in loading.py."""
+    for name, settings in json.loads((SAMPLES.with_name("format-2") / "settings.json").read_text()).items():
+        assert sorted(field.name for field in fields(getattr(jb.methods, name))) == settings
 
 
 def test_a_method_of_one_s_own_must_be_passed(saved):
