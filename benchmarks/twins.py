@@ -81,7 +81,8 @@ class BatchNorm(nn.BatchNorm2d):
 def linear(layer: nnx.Linear) -> nn.Module:
     module = nn.Linear(layer.in_features, layer.out_features, layer.use_bias)
     module.weight = parameter(np.ascontiguousarray(layer.kernel[...].T))
-    module.bias = parameter(layer.bias) if layer.use_bias else None
+    if layer.use_bias:
+        module.bias = parameter(layer.bias)
     return module
 
 
@@ -207,7 +208,9 @@ class LSTM(nn.Module):
         inputs, states = twin(network.from_input), twin(network.from_state)
         self.cells = cells = nn.LSTM(network.from_input.in_features, network.width, batch_first=True)
         cells.weight_ih_l0, cells.bias_ih_l0, cells.weight_hh_l0 = inputs.weight, inputs.bias, states.weight
-        cells.bias_hh_l0.requires_grad_(False).zero_()  # PyTorch has two biases where one serves
+        cells.get_parameter("bias_hh_l0").requires_grad_(
+            False
+        ).zero_()  # PyTorch has two biases where one serves
 
     def forward(self, x: Tensor) -> Tensor:
         return self.cells(x)[0].mean(dim=1)

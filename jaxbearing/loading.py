@@ -25,7 +25,7 @@ def load_model(folder: str | PathLike, *, method: Method | type[Method] | None =
         kind = method if isinstance(method, type) else type(method)
         if kind.__name__ != name:
             raise DataError(f"{folder} holds a {name} model, not a {kind.__name__}")
-    elif description.built_in and name in methods.__all__:
+    elif description.built_in and name in methods.__all__:  # type: ignore[attr-defined]
         kind = getattr(methods, name)
     else:
         raise DataError(f"{folder} was trained with {name}, which is not built in: pass it as method={name}")

@@ -77,8 +77,10 @@ def with_torch(network: nnx.Module, prepare: Callable[[], TorchFeatures], quick:
     def logits(forward: Callable) -> np.ndarray:
         return forward({name: values.to(device) for name, values in features().items()})[0].cpu().numpy()
 
-    frozen = {} if quick else {"compiled": torch.compile(module, dynamic=False, options={"freezing": True})}
-    return {name: partial(logits, forward) for name, forward in {"eager": module, **frozen}.items()}
+    calls: dict[str, Call] = {"eager": partial(logits, module)}
+    if not quick:
+        calls["compiled"] = partial(logits, torch.compile(module, dynamic=False, options={"freezing": True}))
+    return calls
 
 
 def loaded_model(method: jb.Method, network: nnx.Module, recording: jb.Recording) -> jb.Model:

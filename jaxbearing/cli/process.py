@@ -30,7 +30,7 @@ def keep_freed_memory() -> None:
 
 
 def _cache_compiled_programs() -> None:
-    if jax.config.jax_compilation_cache_dir is not None:  # the user's own choice
+    if jax.config.values["jax_compilation_cache_dir"] is not None:  # the user's own choice
         return
     folder = platformdirs.user_cache_path("jaxbearing")
     with suppress(OSError):  # a read-only home only costs time

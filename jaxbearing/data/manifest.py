@@ -4,10 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxbearing.bearings import CATALOGUE, Geometry
+from jaxbearing.bearings import Geometry, geometry_of
 from jaxbearing.data.readers import vocabulary
 from jaxbearing.data.readers.contents import listing, notify, open_text
 from jaxbearing.errors import DataError, JaxbearingError
@@ -138,8 +139,8 @@ def _sample_rate(name: str, cell: str) -> float:
 
 
 def _geometry(cell: str) -> Geometry:
-    if (number := re.sub(r"[.,]0+$", "", cell)) in CATALOGUE:
-        return CATALOGUE[number]
+    with suppress(JaxbearingError):
+        return geometry_of(re.sub(r"[.,]0+$", "", cell))
     parts = re.split(r",?\s+|\s*[;/|]\s*", cell) if re.search(r"[\s;/|]", cell) else cell.split(",")
     if (
         len(parts) in (3, 4)
@@ -148,7 +149,7 @@ def _geometry(cell: str) -> Geometry:
     ):
         return Geometry(int(parts[0]), *(float(part.replace(",", ".")) for part in parts[1:]))
     raise DataError(
-        f"the geometry {cell!r} is unclear; write {' or '.join(CATALOGUE)}, or the balls, ball diameter, "
+        f"the geometry {cell!r} is unclear; write a number such as 6205, or the balls, ball diameter, "
         "pitch diameter and angle, like '9 7.94 39.04 0'"
     )
 

@@ -116,6 +116,7 @@ def train_and_score(
 ) -> Result:
     started = time.perf_counter()
     model: Model | FittedEstimator
+    history: list[Epoch]
     if isinstance(method, ScikitMethod):
         model, history = FittedEstimator.fit(method, sides.train, seed), []
     else:

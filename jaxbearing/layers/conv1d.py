@@ -67,8 +67,8 @@ def _backward(stride: int, padding: tuple[int, int], saved: tuple, dy: Array) ->
 
     dx, pull_back = jax.vjp(transposed, kernel)
     if features <= stride * channels:  # <dx, x> = <dy, y>, so the patches of dy give both gradients
-        return dx, *pull_back(x)
-    return dx, *jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1](dy)
+        return dx, pull_back(x)[0]
+    return dx, jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1](dy)[0]
 
 
 conv1d.defvjp(_forward, _backward)

@@ -109,7 +109,8 @@ class Transformer(FramedBaseline):
         require(self.depth >= 1, "depth", self.depth, "1 or more")
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
-        encoder = transformer.transformer(*shapes["frames"], self.width, self.depth, rngs=rngs)
+        frames, frame = shapes["frames"]
+        encoder = transformer.transformer(frames, frame, self.width, self.depth, rngs=rngs)
         return FeatureFusion({"frames": encoder}, classes, rngs=rngs)
 
 

@@ -13,7 +13,7 @@ LATEX = str.maketrans(
     {
         **{char: "\\" + char for char in "#$%&_{}"},
         **{char: f"{{{char}}}" for char in "[]*"},  # at a row's start, these would be options of \\
-        **dict.fromkeys(range(32), " "),
+        **dict.fromkeys(map(chr, range(32)), " "),
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
         "~": r"\textasciitilde{}",

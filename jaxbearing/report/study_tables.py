@@ -34,10 +34,10 @@ def comparison_tables(rows: Rows) -> list[Table]:
     ):
         if tests := list(dict.fromkeys(test for each in further.values() for test in each[kind])):
             header = [f"accuracy %, {corner}", *(test.removeprefix("white noise at ") for test in tests)]
-            cells = [
+            lines = [
                 [name, *(accuracy_cell(each[kind].get(t)) for t in tests)] for name, each in further.items()
             ]
-            shown.append(Table(header, cells))
+            shown.append(Table(header, lines))
     return shown
 
 

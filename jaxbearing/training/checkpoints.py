@@ -52,9 +52,14 @@ class Checkpoints:
         """The state at `position`, for one device."""
         leaves, structure = jax.tree.flatten(like)
         saved = (self._arrays.pop(str(index)) for index in range(len(leaves)))
-        return structure.unflatten(
-            jax.random.wrap_key_data(array, impl=jax.random.key_impl(leaf)) if _is_key(leaf) else array
-            for leaf, array in zip(leaves, saved, strict=True)
+        return jax.tree.unflatten(
+            structure,
+            [
+                jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(leaf))
+                if _is_key(leaf)
+                else array
+                for leaf, array in zip(leaves, saved, strict=True)
+            ],
         )
 
     def require_room(self, state: TrainState, copies: int) -> None:

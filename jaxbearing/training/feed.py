@@ -31,7 +31,7 @@ def epoch_picks(windows: int, draws: int, batch: int, seed: int, epoch: int) -> 
     process needs only the runs of its own places, however many processes there are.
     """
     rng, count = np.random.default_rng((seed, epoch)), math.ceil(windows / batch)
-    runs = pairwise(np.arange(batch + 1) * windows // batch)
+    runs = pairwise(place * windows // batch for place in range(batch + 1))
     places = [first + np.resize(rng.permutation(max(stop - first, 1)), count) for first, stop in runs]
     order = rng.permuted(np.stack(places, axis=1), axis=0)
     return np.stack([order, rng.integers(draws, size=order.shape)])
@@ -61,7 +61,9 @@ def feed(
     with ThreadPoolExecutor(1) as reader:
         pending = []
         for epoch in range(done // per_epoch, epochs):
-            picks = epoch_picks(*table.rows.shape, batch, seed, epoch)[..., parallel.own_share(batch)]
+            picks = epoch_picks(len(table), table.rows.shape[1], batch, seed, epoch)[
+                ..., parallel.own_share(batch)
+            ]
             for steps in batches(per_epoch, STEPS_PER_DISPATCH):
                 if epoch * per_epoch + steps.start >= done:
                     pending.append(reader.submit(read, epoch, steps, picks[:, steps]))

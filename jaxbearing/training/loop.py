@@ -191,8 +191,9 @@ def train_on(
         state = parallel.replicate(saved.restored(first), chosen) if at.steps else state
 
     truth = table.truth(target, model.classes)
-    for epoch, run, *batches in feed(table, truth, at.scaling, chosen, batch, seed, recipe.epochs, at.steps):
-        state, scores = steps.advance(graph, target, chosen, state, *batches, rates[epoch, run])
+    dispatches = feed(table, truth, at.scaling, chosen, batch, seed, recipe.epochs, at.steps)
+    for epoch, run, examples, picks in dispatches:
+        state, scores = steps.advance(graph, target, chosen, state, examples, picks, rates[epoch, run])
         at.steps, at.totals = epoch * per_epoch + run.stop, np.add(at.totals, scores).tolist()
         if not np.isfinite(at.totals).all():
             raise TrainingError(

@@ -39,7 +39,7 @@ class DiskRows:
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         values = np.empty((len(rows), *self.shape[1:]), np.float32)
         for row, into in zip(rows.tolist(), values.reshape(len(rows), -1), strict=True):
-            os.preadv(self._file.fileno(), [into], row * self._row_bytes)
+            os.preadv(self._file.fileno(), [into.data], row * self._row_bytes)
         return values
 
     @contextmanager

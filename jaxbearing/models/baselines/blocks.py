@@ -51,8 +51,16 @@ def conv_norm(
     inputs: int, outputs: int, size: int = 1, stride: int = 1, *, groups: int = 1, rngs: nnx.Rngs
 ) -> nnx.Sequential:
     """A square convolution, padded evenly, then BatchNorm."""
-    options = {"padding": size // 2, "feature_group_count": groups, "use_bias": False}
-    conv = Conv(inputs, outputs, (size, size), stride, rngs=rngs, **options)
+    conv = Conv(
+        inputs,
+        outputs,
+        (size, size),
+        stride,
+        padding=size // 2,
+        feature_group_count=groups,
+        use_bias=False,
+        rngs=rngs,
+    )
     return nnx.Sequential(conv, BatchNorm(outputs, rngs=rngs))
 
 
@@ -67,9 +75,9 @@ def inverted_residual(
     rngs: nnx.Rngs,
 ) -> Layer:
     """MobileNetV2's block: widen, filter each channel, narrow, and add the input if the shape is kept."""
-    widen = [conv_norm(inputs, hidden, rngs=rngs), activation] if hidden != inputs else []
+    widen: list[Layer] = [conv_norm(inputs, hidden, rngs=rngs), activation] if hidden != inputs else []
     depthwise = conv_norm(hidden, hidden, size, stride, groups=hidden, rngs=rngs)
-    layers = [*widen, depthwise, activation, *attention, conv_norm(hidden, outputs, rngs=rngs)]
+    layers: list[Layer] = [*widen, depthwise, activation, *attention, conv_norm(hidden, outputs, rngs=rngs)]
     return Residual(*layers) if stride == 1 and inputs == outputs else nnx.Sequential(*layers)
 
 

@@ -14,5 +14,5 @@ def lenet5(rows: int, columns: int, channels: int, *, rngs: nnx.Rngs) -> Encoder
     first = Conv(channels, 6, (5, 5), rngs=rngs)
     second = Conv(6, 16, (5, 5), padding="VALID", rngs=rngs)
     pixels = (rows // 4 - 2) * (columns // 4 - 2)
-    hidden = [nnx.Linear(16 * pixels, 120, rngs=rngs), relu, nnx.Linear(120, 84, rngs=rngs), relu]
+    hidden = (nnx.Linear(16 * pixels, 120, rngs=rngs), relu, nnx.Linear(120, 84, rngs=rngs), relu)
     return Encoder(first, relu, max_pool, second, relu, max_pool, flatten, *hidden, width=84, rngs=rngs)

@@ -12,7 +12,7 @@ STAGES = ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2))  # width, blocks, t
 def basic_block(inputs: int, width: int, stride: int, rngs: nnx.Rngs) -> Residual:
     first, second = conv_norm(inputs, width, 3, stride, rngs=rngs), conv_norm(width, width, 3, rngs=rngs)
     # A block that starts as the identity lets a short run learn at a high rate (Goyal et al. 2017).
-    second.layers[-1].scale[...] *= 0
+    second.layers[-1].scale[...] *= 0  # type: ignore[attr-defined]
     shortcut = conv_norm(inputs, width, 1, stride, rngs=rngs) if stride > 1 else None
     return Residual(first, relu, second, shortcut=shortcut)
 
