@@ -1,5 +1,6 @@
 """The words and tables that set several methods side by side."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,13 +11,14 @@ Rows = Mapping[str, Mapping[str, Any]]  # summaries, by the names of their metho
 
 
 def _further_accuracies(summary: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """By kind of test and then by its name."""
-    kinds: dict[str, dict[str, Any]] = {"white noise": {}, "conditions": {}, "other": {}}
-    for name, scores in summary["stressed"].items():
-        kinds["white noise" if name.startswith("white noise at ") else "other"][name] = scores
-    for taught, tested in summary["conditions"].items():
-        kinds["conditions"] |= {f"{taught} to {name}": scores for name, scores in tested.items()}
-    return kinds
+    """By what a table's corner says of the kind of test, and then by the test's name."""
+    stressed, failures = summary["stressed"], failures_of(summary)
+    pairs = summary["conditions"].items()
+    return {
+        "trained to tested": {f"{a} to {b}": scores for a, tested in pairs for b, scores in tested.items()},
+        "in noise at": {name: scores for name, scores in stressed.items() if name not in failures},
+        "with": {name: stressed[name] for name in failures},
+    }
 
 
 def comparison_tables(rows: Rows) -> list[Table]:
@@ -27,13 +29,12 @@ def comparison_tables(rows: Rows) -> list[Table]:
         for cells, row in zip(scores.rows, rows.values(), strict=True):
             cells.append(f"{100 * row['published']:.4g}" if "published" in row else "")
     shown, further = [scores], {name: _further_accuracies(row) for name, row in rows.items()}
-    for kind, corner in (
-        ("conditions", "trained to tested"),
-        ("white noise", "in white noise at"),
-        ("other", "with"),
-    ):
+    for kind in next(iter(further.values())):
         if tests := list(dict.fromkeys(test for each in further.values() for test in each[kind])):
-            header = [f"accuracy %, {corner}", *(test.removeprefix("white noise at ") for test in tests)]
+            header = [
+                f"accuracy %, {kind}",
+                *(re.sub(r"^(white|pink) noise at (.* dB)$", r"\2 \1", test) for test in tests),
+            ]
             lines = [
                 [name, *(accuracy_cell(each[kind].get(t)) for t in tests)] for name, each in further.items()
             ]
