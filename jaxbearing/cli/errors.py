@@ -1,6 +1,7 @@
 """How every command ends when the cause is the user's: one plain line, never a traceback."""
 
 import io
+import logging
 import os
 import re
 import signal
@@ -57,6 +58,7 @@ def _flush() -> None:
 @contextmanager
 def user_errors() -> Iterator[None]:
     """Exit with status 1 on a user's mistake, with 130 on Ctrl-C, and quietly on a closed pipe."""
+    logging.basicConfig(format="%(message)s")  # before a library sets up a noisier format
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     try:

@@ -17,5 +17,5 @@ SMALL = Recipe(batch_size=4)
     ids=["mffd", "mtsf_fm"],
 )
 def test_training_steps_lose_what_the_pytorch_twin_s_lose(method):
-    workload = training_workload("small", method, quick=True)
+    workload = training_workload("small", method, eager_only=True)
     assert workload.ours() == pytest.approx(workload.peers[0].prepare()["eager"](), rel=1e-5)

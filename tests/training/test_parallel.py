@@ -10,7 +10,7 @@ from jaxbearing.training import parallel, steps
 from jaxbearing.training.targets import TARGETS
 
 SMALL = jb.methods.MFFD(image_widths=(8,), order=2, series_widths=(4,) * 6)
-SHAPES = {"image": (8, 12, 1), "series": (256, 1)}
+SHAPES = {"image": (12, 8), "series": (256, 1)}
 
 
 @pytest.mark.skipif(jax.local_device_count() < 2, reason="one GPU")
