@@ -115,14 +115,19 @@ def _is_finished(out: Path) -> bool:
 def _publish(result: Result, summary: Record, out: Path) -> None:
     """Each output appears whole, and the report last."""
     assert isinstance(result.model, Model)
-    if not (out / "model").exists():
-        shutil.rmtree(staged := out / CHECKPOINTS / "model", ignore_errors=True)
-        result.model.save(staged)
-        staged.rename(out / "model")
+    publish_model(result.model, out)
     write_whole(out / "metrics.json", json.dumps(summary, indent=2))
     print_tables(tables.title(summary), tables.tables_of(summary), tables.notes(summary))
     write_whole(out / "report.html", page.render(summary, gather_evidence(result)))
     _tell(f"Wrote metrics.json, report.html and model/ in {out}")
+
+
+def publish_model(model: Model, out: Path) -> None:
+    """Unless an earlier start did. A save that is killed leaves its pieces among the checkpoints."""
+    if not (out / "model").exists():
+        shutil.rmtree(staged := out / CHECKPOINTS / "model", ignore_errors=True)
+        model.save(staged)
+        staged.rename(out / "model")
 
 
 def _tell(message: str) -> None:

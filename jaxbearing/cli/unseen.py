@@ -50,7 +50,7 @@ def unseen_main(
 
 
 def _run(plain: Methods, deep: Methods, options: UnseenOptions) -> None:
-    from jaxbearing.cli.experiment import check_early, folder_for
+    from jaxbearing.cli.experiment import CHECKPOINTS, check_early, folder_for, publish_model
     from jaxbearing.cli.terminal import print_tables, progress_bar
     from jaxbearing.evaluation.unseen import score_unseen, summarise_unseen
     from jaxbearing.evaluation.unseen_splits import Benchmark
@@ -77,7 +77,7 @@ def _run(plain: Methods, deep: Methods, options: UnseenOptions) -> None:
         if (out / "report.html").exists():
             print(printable(f"This run has already finished in {out}, and is left as it is"), file=sys.stderr)
             return
-        (kept := out / "checkpoints").mkdir(exist_ok=True)
+        (kept := out / CHECKPOINTS).mkdir(exist_ok=True)
         paths = {method.name: kept / f"{index}.json" for index, (method, _) in enumerate(jobs)}
         for method, count in (job for job in jobs if not paths[job[0].name].exists()):
             with progress_bar(f"{method.name}, {options.dataset}") as bar:
@@ -89,10 +89,8 @@ def _run(plain: Methods, deep: Methods, options: UnseenOptions) -> None:
                     devices=options.devices,
                     progress=bar,
                 )
-            if model and not (out / "model").exists():
-                shutil.rmtree(kept / "model", ignore_errors=True)
-                model.save(kept / "model")
-                (kept / "model").rename(out / "model")
+            if model:
+                publish_model(model, out)
             write_whole(paths[method.name], json.dumps(scores))
 
         each = {name: json.loads(path.read_bytes()) for name, path in paths.items()}
