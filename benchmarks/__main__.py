@@ -114,11 +114,13 @@ def _measured(report: tables.Report, options: argparse.Namespace) -> Iterator[st
 def hardware() -> dict[str, Any]:
     import jax
 
+    from benchmarks.harness import CORES
+
     cpuinfo = Path("/proc/cpuinfo")
     models = cpuinfo.read_text().partition("model name\t: ")[2].splitlines() if cpuinfo.exists() else []
     return {
         "cpu": models[0] if models else platform.processor(),
-        "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+        "cores": CORES,
         "memory_bytes": psutil.virtual_memory().total,
         "system": f"{platform.system()} {platform.machine()}",
         "jax_devices": [device.device_kind for device in jax.devices()],

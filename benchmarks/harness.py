@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 Call = Callable[[], Any]
 
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 ROUNDS = 5
 TURN_SECONDS = 0.05
 FEWEST_ROUNDS, SLOW_SECONDS = 3, 3.0  # A side that has had both sits out the other rounds.
@@ -104,7 +106,7 @@ class _Entry:
 
     result: Result
     call: Call | None = None
-    threads: int | None = None
+    threads: int = CORES  # always set, since fCWT leaves OpenMP on one thread, which would slow PyTorch
     turns: list[float] = field(default_factory=list)
 
     def on_one_thread(self) -> "_Entry":

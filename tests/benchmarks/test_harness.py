@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 from benchmarks import cases, ceilings, harness
 from benchmarks.__main__ import main
@@ -163,3 +164,16 @@ def test_waits_while_the_process_uses_the_cpu(monkeypatch):
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="peak memory is measured on Linux only")
 def test_peak_memory_sees_a_freed_temporary():
     assert harness.peak_bytes(lambda: np.ones(10**7).sum()) == pytest.approx(8e7, rel=0.2)
+
+
+def test_a_peer_that_leaves_the_thread_pools_narrowed_slows_no_other(costing):
+    seen, tick = set(), costing(1.0)
+
+    def look():
+        seen.update(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
+        return tick()
+
+    entry = harness._Entry(harness.Result("next peer", 1), look)
+    with threadpoolctl.threadpool_limits(1):
+        entry.turn()
+    assert max(seen) > 1 or harness.CORES == 1
