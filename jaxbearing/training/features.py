@@ -110,7 +110,13 @@ def shapes_of(method: Method, windows: Windows) -> dict[str, tuple[int, ...]]:
 def digest_programs(method: Method, *programs: jax.stages.Lowered) -> str:
     text = "".join(program.as_text() for program in programs)
     # A callback is Python code, of which the program shows only an address.
-    return hashlib.sha256((repr(method) if "callback" in text else text).encode()).hexdigest()
+    digest = hashlib.sha256((repr(method) if "callback" in text else text).encode())
+    # Newer JAX keeps large constants out of the text, and has no public way to them.
+    constants: list[Any] = [each for program in programs for each in program._lowering.const_args]
+    for constant in constants:
+        is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    return digest.hexdigest()
 
 
 def program_of(method: Method, windows: Windows) -> str:
