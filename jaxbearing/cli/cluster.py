@@ -57,6 +57,7 @@ def _join(coordinator: str | None, processes: int | None, process_id: int | None
             ) from None
     print("Waiting for the other processes of this run", file=sys.stderr)
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
+    jax.config.update("jax_enable_compilation_cache", False)  # a restart on cached programs hangs in jax 0.12
     jax.distributed.initialize(
         coordinator,
         processes,
