@@ -19,6 +19,7 @@ from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.training import parallel, storage
 from jaxbearing.training.features import Scaling
+from jaxbearing.training.leaves import is_key, on_host
 from jaxbearing.training.review import Epoch
 from jaxbearing.training.steps import TrainState
 from jaxbearing.training.workspace import unwritable, workspace
@@ -56,14 +57,14 @@ class Checkpoints:
             structure,
             [
                 jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(leaf))
-                if _is_key(leaf)
+                if is_key(leaf)
                 else array
                 for leaf, array in zip(leaves, saved, strict=True)
             ],
         )
 
     def require_room(self, state: TrainState, copies: int) -> None:
-        needed = copies * sum(leaf.nbytes for leaf in jax.tree.leaves(state) if not _is_key(leaf)) + HEADROOM
+        needed = copies * sum(leaf.nbytes for leaf in jax.tree.leaves(state) if not is_key(leaf)) + HEADROOM
         if parallel.is_first_process() and (free := shutil.disk_usage(self._folder).free) < needed:
             raise unwritable(
                 self._folder, f"checkpoints need {needed / 1e6:.3g} MB, {free / 1e6:.3g} are free"
@@ -117,13 +118,8 @@ def checkpoints_in(
         yield Checkpoints(path)
 
 
-def _is_key(leaf: Any) -> bool:
-    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
 def _arrays_of(state: TrainState) -> dict[str, np.ndarray]:
-    leaves = (jax.random.key_data(leaf) if _is_key(leaf) else leaf for leaf in jax.tree.leaves(state))
-    return {str(index): np.asarray(leaf) for index, leaf in enumerate(leaves)}
+    return {str(index): on_host(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -13,6 +13,7 @@ from jaxtyping import Array
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.method import Context, Features, Method
+from jaxbearing.training.leaves import on_host
 
 BATCH = 32
 HostFeatures = dict[str, np.ndarray]
@@ -112,10 +113,9 @@ def digest_programs(method: Method, *programs: jax.stages.Lowered) -> str:
     # A callback is Python code, of which the program shows only an address.
     digest = hashlib.sha256((repr(method) if "callback" in text else text).encode())
     # Newer JAX keeps large constants out of the text, and has no public way to them.
-    constants: list[Any] = [each for program in programs for each in program._lowering.const_args]
-    for constant in constants:
-        is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
-        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    for program in programs:
+        for constant in program._lowering.const_args:
+            digest.update(on_host(constant).tobytes())
     return digest.hexdigest()
 
 

@@ -12,6 +12,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbearing.errors import ArgumentError
+from jaxbearing.training.leaves import is_key
 
 AXIS = "devices"
 
@@ -82,8 +83,7 @@ def replicate(tree: Any, devices: Sequence[jax.Device]) -> Any:
     sharding, own = _by_first_axis(devices), local(devices)
 
     def copies(leaf: Any) -> jax.Array:
-        is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        row = leaf[None] if is_key else np.asarray(leaf)[None]  # NumPy's indexing compiles nothing
+        row = leaf[None] if is_key(leaf) else np.asarray(leaf)[None]  # NumPy's indexing compiles nothing
         rows = [jax.device_put(row, device, may_alias=False) for device in own]
         return jax.make_array_from_single_device_arrays((len(own), *leaf.shape), sharding, rows)
 
