@@ -114,7 +114,7 @@ def _measured(report: tables.Report, options: argparse.Namespace) -> Iterator[st
 def hardware() -> dict[str, Any]:
     import jax
 
-    from benchmarks.harness import CORES
+    from jaxbearing.transforms.cores import CORES
 
     cpuinfo = Path("/proc/cpuinfo")
     models = cpuinfo.read_text().partition("model name\t: ")[2].splitlines() if cpuinfo.exists() else []

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import os
 import platform
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -18,9 +17,10 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
+from jaxbearing.transforms.cores import CORES
+
 Call = Callable[[], Any]
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 ROUNDS = 5
 TURN_SECONDS = 0.05
 FEWEST_ROUNDS, SLOW_SECONDS = 3, 3.0  # A side that has had both sits out the other rounds.

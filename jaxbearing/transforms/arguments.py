@@ -14,12 +14,17 @@ from jaxbearing.errors import ArgumentError
 MAX_SAMPLES = 2**28
 MAX_ELEMENTS = 2**30
 
+_FLOAT32 = np.dtype(np.float32)
+
 
 def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
     """Return real signals `[..., time]` as float32, or as float64 if they are and the user has enabled it.
 
     A NumPy array stays one, since a jitted function takes it faster than `jnp.asarray` does.
     """
+    shape = x.shape if (type(x) is np.ndarray or isinstance(x, Array)) and x.dtype is _FLOAT32 else ()
+    if shape and min_samples <= shape[-1] <= MAX_SAMPLES:  # The other checks take as long as one window.
+        return x
     if not isinstance(x, Array):
         if np.ma.isMaskedArray(x) and np.ma.is_masked(x):
             raise ArgumentError(f"{name} has masked samples; fill them first")
@@ -55,10 +60,11 @@ def check_static(name: str, value: Any) -> None:
 
 def as_integer(name: str, value: Any, low: int, high: int, reason: str = "") -> int:
     """Return a static integer from `low` to `high`. `reason` says where the range comes from."""
-    if type(value) is not int:
-        check_static(name, value)
-        if isinstance(value, Array | np.ndarray) and value.ndim == 0:
-            value = value.item()
+    if type(value) is int and low <= value <= high:
+        return value
+    check_static(name, value)
+    if isinstance(value, Array | np.ndarray) and value.ndim == 0:
+        value = value.item()
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         because = f" ({reason})" if reason else ""
         raise ArgumentError(f"{name} must be an integer from {low} to {high}{because}, got {shown(value)}")

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike as Numbers
 
 from jaxbearing.transforms.arguments import as_signal, check_elements
 from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.cores import row_wise
 from jaxbearing.transforms.interpolation import every_coefficient, fastest_bank
 from jaxbearing.transforms.morlet import (
     MAX_SCALE,
@@ -44,7 +44,7 @@ def cwt(x: ArrayLike, scales: Numbers, *, omega0: float = 6.0) -> Array:
     """
     x, checked = as_signal(x), as_scales(scales)
     check_elements("the transform of one signal", len(checked) * x.shape[-1], "use scalogram or fewer scales")
-    return _cwt(x, checked, as_omega0(omega0))
+    return _cwt(x, scales=checked, omega0=as_omega0(omega0))
 
 
 def hz_to_scales(frequencies: Numbers, *, sample_rate: float, omega0: float = 6.0) -> np.ndarray:
@@ -59,8 +59,8 @@ def hz_to_scales(frequencies: Numbers, *, sample_rate: float, omega0: float = 6.
     return at_one_hz / as_numbers("frequencies", frequencies, at_one_hz / MAX_SCALE, sample_rate / 2, reason)
 
 
-@partial(jax.jit, static_argnums=(1, 2))
-def _cwt(x: Array, scales: tuple[float, ...], omega0: float) -> Array:
+@row_wise(lambda length, scales, **_: 3.6 * length * len(scales))
+def _cwt(x: Array, *, scales: tuple[float, ...], omega0: float) -> Array:
     length = x.shape[-1]
     # The small scales need so little padding that they might as well share it.
     octaves, order = split_octaves(scales, omega0, x, small=min(length / 32, 16))

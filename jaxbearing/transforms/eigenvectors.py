@@ -1,6 +1,8 @@
 """The leading eigenvectors of covariance matrices, in float64, with a derivative that survives ties."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -47,15 +49,20 @@ def rotation(values: Array, vectors: Array, change: Array, labels: tuple[int, ..
     return ((change @ vectors.mT) / jnp.where(apart, gaps, jnp.inf)) @ vectors
 
 
+def one_by_one(factorise: Callable[[Array], Any], matrices: Array) -> Any:
+    """On a CPU, LAPACK waits for XLA's threads to take a batch, and for ever if other programs hold them."""
+    return lax.platform_dependent(matrices, cpu=partial(lax.map, factorise), default=jax.vmap(factorise))
+
+
 def descending_eigh(covariance: Array) -> tuple[Array, Array]:
-    values, vectors = jnp.linalg.eigh(covariance)
+    values, vectors = one_by_one(jnp.linalg.eigh, covariance)
     return values[:, ::-1], vectors.mT[:, ::-1]
 
 
 def _only_leading(covariance: Array, count: int) -> Array:
     """Solve Q^T C Q, which is tridiagonal, for the wanted vectors alone: `eigh` spends most on the rest."""
     # The transpose of a symmetric matrix is free, and is the column-major layout that LAPACK wants.
-    reflectors, diagonal, beside, taus = lax.linalg.tridiagonal(covariance.mT)
+    reflectors, diagonal, beside, taus = one_by_one(lambda one: lax.linalg.tridiagonal(one.T), covariance)
     trace = diagonal.sum(-1, keepdims=True)
     trace = jnp.where(trace > 0, trace, 1)
     # From here each wanted vector of each row is one lane of an array [size, lanes].
@@ -125,7 +132,7 @@ def _inverse_iteration(diagonal: Array, beside: Array, shifts: Array, count: int
     def refine(_: Array, vectors: Array) -> Array:
         half = substitute(jnp.roll(multipliers, 1, axis=0), vectors.swapaxes(0, 1).reshape(size, -1), False)
         solved = substitute(multipliers, half / pivots, True).reshape(size, rows, count).swapaxes(0, 1)
-        return jnp.linalg.qr(solved)[0]  # keeps the vectors of tied eigenvalues apart
+        return one_by_one(jnp.linalg.qr, solved)[0]  # keeps the vectors of tied eigenvalues apart
 
     start = np.random.default_rng(0).normal(size=(1, size, count))
     return lax.fori_loop(

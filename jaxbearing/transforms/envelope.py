@@ -1,6 +1,6 @@
 """Envelope analysis: the envelope spectrum, cepstral pre-whitening, and the choice of band by kurtosis."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -10,8 +10,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms import fourier
 from jaxbearing.transforms.arguments import as_integer, as_signal
 from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.cores import row_wise
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, as_rates, peak_of, safe_sqrt
 
 _FLOOR = 1e-12  # of the squared peak: weaker power is rounding
@@ -40,7 +42,13 @@ def envelope_spectrum(
     """
     x = as_signal(x, min_samples=2)
     rates = as_rates(sample_rate, x)
-    return _envelope_spectrum(x, rates, None if band is None else _as_band(band, rates, x), bool(squared))
+    if band is None:
+        edges = _plain_band((0, 0.5), 1, x.dtype)
+    elif type(band) is tuple and all(type(number) in (int, float) for number in (sample_rate, *band)):
+        edges = _plain_band(band, sample_rate, x.dtype)
+    else:
+        edges = _as_band(band, rates, x.shape[:-1], x.dtype)
+    return _frequencies(rates, x.shape[-1], x.dtype), _envelope_spectrum(x, edges, squared=bool(squared))
 
 
 def prewhiten(x: ArrayLike) -> Array:
@@ -77,22 +85,38 @@ def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4) -> A
     """
     levels = as_integer("levels", levels, 1, 8)
     x = as_signal(x, min_samples=2 ** (levels + 3))
-    return _kurtosis_band(x, as_rates(sample_rate, x), levels)
+    return _kurtosis_band(x, as_rates(sample_rate, x), levels=levels)
 
 
-def _as_band(band: Any, rates: Any, x: Array) -> Any:
+def _as_band(band: Any, rates: Any, leading: tuple[int, ...], dtype: np.dtype) -> Any:
+    """In cycles per sample."""
     is_traced = any(isinstance(edge, jax.core.Tracer) for edge in jax.tree.leaves(band))
     edges = jnp.asarray(band) if is_traced else as_numbers("band", band, 0, SAMPLE_RATES[1])
-    if edges.shape not in ((2,), (*x.shape[:-1], 2)):
+    if edges.shape not in ((2,), (*leading, 2)):
         raise ArgumentError(f"band must be (low, high) in Hz, or a pair per signal, got shape {edges.shape}")
-    if not is_traced and not isinstance(rates, jax.core.Tracer):
-        low, high, nyquist = np.broadcast_arrays(edges[..., 0], edges[..., 1], np.asarray(rates) / 2)
-        if (bad := (low >= high) | (high > nyquist * (1 + 1e-6))).any():
-            raise ArgumentError(
-                f"band must have 0 <= low < high <= {nyquist[bad][0]:g} Hz (half the sample rate), "
-                f"got ({low[bad][0]:g}, {high[bad][0]:g})"
-            )
-    return edges.astype(x.dtype)
+    if is_traced or isinstance(rates, jax.core.Tracer):
+        return jnp.divide(*jnp.broadcast_arrays(edges, rates[..., None])).astype(dtype)
+    rates = np.asarray(rates)
+    low, high, nyquist = np.broadcast_arrays(edges[..., 0], edges[..., 1], rates / 2)
+    if (bad := (low >= high) | (high > nyquist * (1 + 1e-6))).any():
+        raise ArgumentError(
+            f"band must have 0 <= low < high <= {nyquist[bad][0]:g} Hz (half the sample rate), "
+            f"got ({low[bad][0]:g}, {high[bad][0]:g})"
+        )
+    return (edges / rates[..., None]).astype(dtype)
+
+
+@lru_cache(maxsize=64)
+def _plain_band(band: tuple, sample_rate: float, dtype: np.dtype) -> Array:
+    """Checking and copying two numbers would take longer than one window."""
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(_as_band(band, sample_rate, (), dtype))
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _frequencies(rates: Array, length: int, dtype: np.dtype) -> Array:
+    step = rates.astype(dtype)[..., None] / length
+    return step * jax.lax.broadcast_to_rank(jnp.arange(length // 2 + 1, dtype=dtype), step.ndim)
 
 
 def _normalised(x: Array) -> tuple[Array, Array]:
@@ -102,28 +126,24 @@ def _normalised(x: Array) -> tuple[Array, Array]:
     return shifted / unit, unit
 
 
-@partial(jax.jit, static_argnums=3)
-def _envelope_spectrum(x: Array, rates: Array, band: Array | None, squared: bool) -> tuple[Array, Array]:
+@row_wise(lambda length, **_: 9 * length, ranks=[1])
+def _envelope_spectrum(x: Array, band: Array, *, squared: bool) -> Array:
     length = x.shape[-1]
-    step = rates.astype(x.dtype)[..., None] / length
 
     def kernel(rows: Array, edges: Array) -> Array:
         rows, unit = _normalised(rows)
         bins = jnp.arange(length // 2 + 1, dtype=x.dtype)[None]
         sides = jnp.where(bins == 0, 0, jnp.where(2 * bins == length, 1, 2)).astype(x.dtype)
         inside = (edges[:, :1] <= bins) & (bins <= edges[:, 1:])
-        analytic = jnp.fft.ifft(jnp.fft.rfft(rows) * (sides * inside), length)
+        analytic = fourier.ifft(fourier.rfft(rows) * (sides * inside), length)
         power = analytic.real**2 + analytic.imag**2
-        amplitudes = _modulus(jnp.fft.rfft(power if squared else safe_sqrt(power))) * (sides / length) * unit
+        amplitudes = _modulus(fourier.rfft(power if squared else safe_sqrt(power))) * (sides / length) * unit
         return amplitudes * unit if squared else amplitudes
 
     # In bins. The slack keeps a bin that lies on an edge inside, whichever way the division rounds.
-    slack: Any = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
-    edges: Any = np.array([0, length], x.dtype) if band is None else band
-    edges, steps, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (edges, step, slack))
-    edges = edges if band is None else edges / steps * slack
-    frequencies = step * jax.lax.broadcast_to_rank(jnp.arange(length // 2 + 1, dtype=x.dtype), step.ndim)
-    return frequencies, map_chunks(kernel, x, edges, row_bytes=24 * length)
+    slack = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
+    band, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (band, slack))
+    return map_chunks(kernel, x, band * length * slack, row_bytes=24 * length)
 
 
 def _modulus(z: Array) -> Array:
@@ -131,21 +151,21 @@ def _modulus(z: Array) -> Array:
     return safe_sqrt(z.real**2 + z.imag**2)
 
 
-@jax.jit
+@row_wise(lambda length: 5 * length)
 def _prewhiten(x: Array) -> Array:
     length = x.shape[-1]
 
     def kernel(rows: Array) -> Array:
-        spectrum = jnp.fft.rfft(_normalised(rows)[0])
+        spectrum = fourier.rfft(_normalised(rows)[0])
         power = spectrum.real**2 + spectrum.imag**2
         gain = length / (length - 1) ** 0.5 * jax.lax.rsqrt(power + _FLOOR)
-        return jnp.fft.irfft(spectrum * jnp.where(jnp.arange(length // 2 + 1)[None] == 0, 0, gain), length)
+        return fourier.irfft(spectrum * jnp.where(jnp.arange(length // 2 + 1)[None] == 0, 0, gain), length)
 
     return map_chunks(kernel, x, row_bytes=16 * length)
 
 
-@partial(jax.jit, static_argnums=2)
-def _kurtosis_band(x: Array, rates: Array, levels: int) -> Array:
+@row_wise(lambda length, levels: 7 * length * levels, ranks=[0])
+def _kurtosis_band(x: Array, rates: Array, *, levels: int) -> Array:
     sizes = [2 ** (level + 3) for level in range(levels)]
     bands = np.array([((k - 1) / size, (k + 1) / size) for size in sizes for k in range(1, size // 2)])
 

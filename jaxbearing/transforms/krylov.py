@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxbearing.transforms.eigenvectors import RESOLUTION, descending_eigh, rotation
+from jaxbearing.transforms.eigenvectors import RESOLUTION, descending_eigh, one_by_one, rotation
 
 BLOCKS = 6
 MAX_CYCLES = 300
@@ -75,11 +75,14 @@ def _expand(product: Partial, best: Array, earlier: Array) -> tuple[Array, Array
 
 def _orthonormal(vectors: Array) -> Array:
     """Cholesky QR, which is all matrix products. Dependent vectors come out short, and zero ones zero."""
-    gram, identity = vectors @ vectors.mT, jnp.eye(vectors.shape[1])[None]
-    squares = jnp.diagonal(gram, axis1=1, axis2=2)[:, None]
-    scale = lax.rsqrt(jnp.where(squares > 0, squares, 1))
-    factor = jnp.linalg.cholesky(jnp.where(identity, 1, (1 - 1e-12) * scale.mT * gram * scale))
-    return lax.linalg.triangular_solve(factor, identity * scale, left_side=True, lower=True) @ vectors
+
+    def inverse_factor(gram: Array) -> Array:
+        squares, identity = jnp.diagonal(gram)[None], jnp.eye(len(gram))
+        scale = lax.rsqrt(jnp.where(squares > 0, squares, 1))
+        factor = jnp.linalg.cholesky(jnp.where(identity, 1, (1 - 1e-12) * scale.T * gram * scale))
+        return lax.linalg.triangular_solve(factor, identity * scale, left_side=True, lower=True)
+
+    return one_by_one(inverse_factor, vectors @ vectors.mT) @ vectors
 
 
 @leading_eigenvectors.defjvp

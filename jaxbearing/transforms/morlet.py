@@ -29,6 +29,23 @@ def as_omega0(omega0: Any) -> float:
 
 def as_scales(scales: Any) -> tuple[float, ...]:
     """Return the scales in a form that `jit` can take as static."""
+    if (
+        type(scales) is np.ndarray
+        and scales.ndim == 1
+        and scales.dtype == float
+        and scales.size <= MAX_SCALES
+    ):
+        return _known_scales(scales.tobytes())
+    return _checked_scales(scales)
+
+
+@lru_cache(maxsize=64)
+def _known_scales(raw: bytes) -> tuple[float, ...]:
+    """Checking them again would take a tenth of the time of one window."""
+    return _checked_scales(np.frombuffer(raw))
+
+
+def _checked_scales(scales: Any) -> tuple[float, ...]:
     scales = as_numbers("scales", scales, MIN_SCALE, MAX_SCALE)
     if scales.ndim != 1 or not 1 <= scales.size <= MAX_SCALES:
         raise ArgumentError(f"scales must be a list of 1 to {MAX_SCALES} numbers, got shape {scales.shape}")

@@ -1,6 +1,5 @@
 """The wavelet transform as an image of a chosen width, without computing every coefficient."""
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -13,6 +12,7 @@ from scipy.fft import prev_fast_len
 
 from jaxbearing.transforms.arguments import as_integer, as_signal, check_elements
 from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.cores import row_wise
 from jaxbearing.transforms.morlet import (
     FilterBank,
     Octave,
@@ -36,11 +36,11 @@ def scalogram(x: ArrayLike, scales: Numbers, *, width: int, omega0: float = 6.0)
     x, checked = as_signal(x), as_scales(scales)
     width = as_integer("width", width, 1, x.shape[-1], "the length of the signal")
     check_elements("the image of one signal", len(checked) * width, "lower width or use fewer scales")
-    return _scalogram(x, checked, width, as_omega0(omega0))
+    return _scalogram(x, scales=checked, width=width, omega0=as_omega0(omega0))
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3))
-def _scalogram(x: Array, scales: tuple[float, ...], width: int, omega0: float) -> Array:
+@row_wise(lambda length, scales, **_: 1.6 * length * len(scales))
+def _scalogram(x: Array, *, scales: tuple[float, ...], width: int, omega0: float) -> Array:
     length = x.shape[-1]
     edges = np.arange(width + 1) * length // width
     octaves, order = split_octaves(scales, omega0, x, small=4)

@@ -24,7 +24,8 @@ from jaxbearing.transforms.arguments import (
     shown,
 )
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.eigenvectors import leading_eigenvectors
+from jaxbearing.transforms.cores import row_wise
+from jaxbearing.transforms.eigenvectors import leading_eigenvectors, one_by_one
 
 MAX_DENSE_WINDOW = 8192
 SOLVERS = ("structured", "svd")
@@ -44,7 +45,7 @@ def ssa(x: ArrayLike, *, window: int, rank: int, solver: str = "structured") -> 
     """
     x, window = _checked(x, window, solver)
     rank = as_integer("rank", rank, 1, window, "the window")
-    return _ssa(x, _solvable_side(x, window, rank), rank, solver)
+    return _ssa(x, window=_solvable_side(x, window, rank), rank=rank, solver=solver)
 
 
 def ssa_components(
@@ -59,13 +60,15 @@ def ssa_components(
     """
     x, window = _checked(x, window, solver)
     indices = _as_groups(groups, window, x.shape[-1])
-    return _components(x, _solvable_side(x, window, _count(window, indices)), indices, solver)
+    return _components(
+        x, window=_solvable_side(x, window, _count(window, indices)), groups=indices, solver=solver
+    )
 
 
 def ssa_spectrum(x: ArrayLike, *, window: int) -> Array:
     """The singular values of `hankelize(x)`, largest first: `[..., min(window, time - window + 1)]`."""
     x, window = _checked(x, window)
-    return _spectrum(x, _solvable_side(x, window, window))
+    return _spectrum(x, window=_solvable_side(x, window, window))
 
 
 def w_correlation(x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int]) -> Array:
@@ -75,7 +78,7 @@ def w_correlation(x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] |
     """
     x, window = _checked(x, window)
     indices = _as_groups(groups, window, x.shape[-1])
-    return _w_correlation(x, _solvable_side(x, window, _count(window, indices)), indices)
+    return _w_correlation(x, window=_solvable_side(x, window, _count(window, indices)), groups=indices)
 
 
 def hankelize(x: ArrayLike, *, window: int) -> Array:
@@ -137,13 +140,17 @@ def _as_groups(groups: Iterable[Iterable[int] | int], window: int, length: int) 
     return indices
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3))
-def _ssa(x: Array, window: int, rank: int, solver: str) -> Array:
-    return _components(x, window, (tuple(range(rank)),), solver)[..., 0, :]
+def _nanoseconds(length: int, window: int, **_: object) -> float:
+    return 15 * length + 30 * window**2
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3))
-def _components(x: Array, window: int, groups: Groups, solver: str) -> Array:
+@row_wise(_nanoseconds)
+def _ssa(x: Array, *, window: int, rank: int, solver: str) -> Array:
+    return _components(x, window=window, groups=(tuple(range(rank)),), solver=solver)[..., 0, :]
+
+
+@row_wise(_nanoseconds)
+def _components(x: Array, *, window: int, groups: Groups, solver: str) -> Array:
     def kernel(rows: Array, scale: Array) -> Array:
         return scale[..., None] * _decompose(rows, window, groups, solver, x.dtype)
 
@@ -151,17 +158,17 @@ def _components(x: Array, window: int, groups: Groups, solver: str) -> Array:
     return _map_in_float64(kernel, x, _working_numbers(window, groups) + copies * x.shape[-1])
 
 
-@partial(jax.jit, static_argnums=1)
-def _spectrum(x: Array, window: int) -> Array:
+@row_wise(_nanoseconds)
+def _spectrum(x: Array, *, window: int) -> Array:
     def kernel(rows: Array, scale: Array) -> Array:
-        energies = jnp.linalg.eigvalsh(trajectory.lag_covariance(rows, window))[:, ::-1]
+        energies = one_by_one(jnp.linalg.eigvalsh, trajectory.lag_covariance(rows, window))[:, ::-1]
         return scale * jnp.where(energies > 0, _root_or_one(energies), 0)
 
     return _map_in_float64(kernel, x, window**2 + x.shape[-1])
 
 
-@partial(jax.jit, static_argnums=(1, 2))
-def _w_correlation(x: Array, window: int, groups: Groups) -> Array:
+@row_wise(_nanoseconds)
+def _w_correlation(x: Array, *, window: int, groups: Groups) -> Array:
     def kernel(rows: Array, _: Array) -> Array:
         parts = _decompose(rows, window, groups, "structured", x.dtype)
         products = (parts * trajectory.multiplicity(parts, window)) @ parts.mT
@@ -207,7 +214,7 @@ def _decompose(rows: Array, window: int, groups: Groups, solver: str, dtype: np.
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _leading_singular_vectors(matrix: Array, labels: tuple[int, ...]) -> Array:
-    return jnp.linalg.svd(matrix, full_matrices=False)[0].mT[:, : len(labels)]
+    return one_by_one(lambda one: jnp.linalg.svd(one, full_matrices=False)[0], matrix).mT[:, : len(labels)]
 
 
 @_leading_singular_vectors.defjvp

@@ -1,6 +1,5 @@
 """Thirteen statistics of a window, from its moments and its power spectrum."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -8,6 +7,7 @@ from jax.typing import ArrayLike
 
 from jaxbearing.transforms.arguments import as_signal
 from jaxbearing.transforms.chunking import map_chunks
+from jaxbearing.transforms.cores import row_wise
 from jaxbearing.transforms.periodogram import periodogram, weighted_sums
 from jaxbearing.transforms.quantities import as_rates, peak_of, safe_sqrt
 
@@ -65,7 +65,7 @@ def statistics(x: ArrayLike, *, sample_rate: ArrayLike) -> Array:
     return _statistics(x, as_rates(sample_rate, x))
 
 
-@jax.jit
+@row_wise(lambda length: 5 * length, ranks=[0])
 def _statistics(x: Array, sample_rate: Array) -> Array:
     values = map_chunks(_per_sample, x, row_bytes=8 * x.shape[-1])
     rates = jnp.broadcast_to(sample_rate.astype(x.dtype)[..., None], values.shape)

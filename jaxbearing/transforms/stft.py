@@ -1,7 +1,5 @@
 """The short-time Fourier transform and its modulus."""
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +9,7 @@ from scipy.fft import next_fast_len
 
 from jaxbearing.transforms.arguments import MAX_SAMPLES, as_integer, as_signal, check_choice, check_elements
 from jaxbearing.transforms.chunking import CPU_CHUNK_BYTES, map_chunks
+from jaxbearing.transforms.cores import row_wise
 
 # Each taper is the sum over k of a[k] cos(2 pi k n / size).
 TAPERS = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08), "boxcar": (1.0,)}
@@ -28,7 +27,7 @@ def stft(x: ArrayLike, *, size: int, hop: int, taper: str = "hann") -> Array:
     >>> stft(np.ones(2048), size=128, hop=32).shape
     (65, 61)
     """
-    return _transform(*_checked(x, size, hop, taper), False)
+    return _checked(x, size, hop, taper, modulus=False)
 
 
 def spectrogram(x: ArrayLike, *, size: int, hop: int, taper: str = "hann") -> Array:
@@ -37,21 +36,21 @@ def spectrogram(x: ArrayLike, *, size: int, hop: int, taper: str = "hann") -> Ar
     >>> int(spectrogram(np.cos(np.pi / 4 * np.arange(64)), size=64, hop=1).argmax())
     8
     """
-    return _transform(*_checked(x, size, hop, taper), True)
+    return _checked(x, size, hop, taper, modulus=True)
 
 
-def _checked(x: ArrayLike, size: int, hop: int, taper: str) -> tuple[Array, int, int, str]:
+def _checked(x: ArrayLike, size: int, hop: int, taper: str, *, modulus: bool) -> Array:
     x = as_signal(x, min_samples=2)
     size = as_integer("size", size, 2, x.shape[-1], "the length of the signal")
     hop = as_integer("hop", hop, 1, MAX_SAMPLES)
     check_choice("taper", taper, TAPERS)
     frames = (x.shape[-1] - size) // hop + 1
     check_elements("the transform of one signal", frames * (size // 2 + 1), "raise hop or split the signal")
-    return x, size, hop, taper
+    return _transform(x, size=size, hop=hop, taper=taper, modulus=modulus)
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3, 4))
-def _transform(x: Array, size: int, hop: int, taper: str, modulus: bool) -> Array:
+@row_wise(lambda length, size, hop, **_: 1.6 * length * size / hop)
+def _transform(x: Array, *, size: int, hop: int, taper: str, modulus: bool) -> Array:
     angles = 2 * np.pi * np.arange(size) / size
     weights = np.sum([a * np.cos(k * angles) for k, a in enumerate(TAPERS[taper])], axis=0)
     is_short, suits_fft = size <= SHORT_SIZE, next_fast_len(size) == size

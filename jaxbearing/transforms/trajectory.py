@@ -7,6 +7,8 @@ from jax import Array, lax
 from jax.tree_util import Partial
 from scipy.fft import next_fast_len
 
+SHORTEST_SEGMENT = 256
+
 
 def matrix(x: Array, window: int) -> Array:
     """X itself, `[..., time]` to `[..., window, time - window + 1]`."""
@@ -79,7 +81,7 @@ def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
     """
     window = basis.shape[-1]
     edge, length = window - 1, x.shape[-1]
-    short, long = _short_size(window), _long_size(x, window)
+    short = _short_size(window)
 
     spectra = jnp.fft.rfft(basis, short)
     scores = _seam_scores(_seam_spectrum(x, window), spectra, window)
@@ -87,7 +89,7 @@ def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
     taps, excess = jnp.fft.irfft((products[:, :, None] * members[None, None, :, :, None]).sum(3), short)
 
     taps = jnp.roll(taps, edge, axis=-1)[..., : 2 * edge + 1]
-    filtered = jnp.fft.irfft(jnp.fft.rfft(x, long)[:, None] * jnp.fft.rfft(taps, long), long)
+    filtered = _filter(x, taps)
     before, sums, after, _ = jnp.split(filtered, [edge, edge + length, 2 * edge + length], axis=-1)
     # What the filter spills past one end comes in at the other.
     middle = jnp.zeros_like(sums[..., edge : length - edge])
@@ -97,16 +99,40 @@ def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
     return sums / multiplicity(sums, window)
 
 
+def _filter(x: Array, taps: Array) -> Array:
+    """The whole convolution with `taps[rows, group, 2 window - 1]`, and then zeros, by overlap-add."""
+    segments, size = _segments(x, (taps.shape[-1] + 1) // 2)
+    hop = segments.shape[-1]
+    parts = jnp.fft.irfft(jnp.fft.rfft(segments, size)[:, None] * jnp.fft.rfft(taps, size)[:, :, None], size)
+    own = jnp.pad(parts[..., :hop], ((0, 0), (0, 0), (0, 1), (0, 0)))
+    spilled = jnp.pad(parts[..., hop:], ((0, 0), (0, 0), (1, 0), (0, 2 * hop - size)))
+    return lax.collapse(own + spilled, 2)
+
+
 def _first_row(x: Array, window: int) -> Array:
     """Of X X^T: the signal's autocorrelation, less that of the samples that start no column."""
+    (segments, size), edge, short = _segments(x, window), window - 1, _short_size(window)
 
-    def autocorrelation(samples: Array, size: int) -> Array:
-        spectrum = jnp.fft.rfft(samples, size)  # For the whole signal, `reconstruct` shares it.
-        return _correlate(spectrum, spectrum, size)[:, :window]
+    def products(early: Array, late: Array, size: int) -> Array:
+        spectra = jnp.fft.rfft(late, size) * jnp.fft.rfft(early, size).conj()
+        return jnp.fft.irfft(spectra.sum(axis=1), size)[:, :window]
 
-    return autocorrelation(x, _long_size(x, window)) - autocorrelation(
-        _ends(x, window)[1], _short_size(window)
-    )
+    end = _ends(x, window)[1][:, None]
+    within = products(segments, segments, size) - products(end, end, short)  # `_filter` shares the FFT
+    if segments.shape[1] == 1:
+        return within
+    starts = jnp.pad(segments[:, 1:, :edge], ((0, 0), (0, 0), (edge, 0)))
+    return within + products(segments[:, :-1, segments.shape[2] - edge :], starts, short)
+
+
+def _segments(x: Array, window: int) -> tuple[Array, int]:
+    """`[rows, segment, hop]`, and an FFT size with room to filter one. Many short FFTs beat one long."""
+    length, spill = x.shape[-1], 2 * (window - 1)
+    count = max(1, length // max(SHORTEST_SEGMENT, 6 * spill))
+    size = next_fast_len(-(-length // count) + spill, real=True)
+    hop = size - spill
+    count = -(-length // hop)
+    return jnp.pad(x, ((0, 0), (0, count * hop - length))).reshape(-1, count, hop), size
 
 
 def _ends(x: Array, window: int) -> tuple[Array, Array]:
@@ -130,7 +156,3 @@ def _correlate(spectrum: Array, other: Array, size: int) -> Array:
 
 def _short_size(window: int) -> int:
     return next_fast_len(2 * window, real=True)
-
-
-def _long_size(x: Array, window: int) -> int:
-    return next_fast_len(x.shape[-1] + 2 * (window - 1), real=True)

@@ -1,0 +1,134 @@
+"""Use every core of a CPU, by giving each a block of rows to itself.
+
+XLA shares out each operation instead, which on a chunk that fits in cache costs as much as it saves. Its FFT
+also waits for the very threads that run programs, so two that are shared out at once can wait for ever.
+"""
+
+import inspect
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache, lru_cache, partial
+from itertools import chain, islice
+from threading import RLock
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax import Array
+from jax.extend.core import get_opaque_trace_state
+from threadpoolctl import ThreadpoolController
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(CORES, 16)  # Python cannot hand out blocks fast enough for more.
+ONE_THREAD = {"xla_cpu_multi_thread_eigen": False, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+SHORTEST_BLOCK, LONGEST_BLOCK = 1e-3, 6e-3  # seconds: worth handing over, and still in cache when copied
+LONG_SIGNAL = 2**16  # From this many samples, one signal's operations are worth sharing out.
+ALIGNMENT = 64  # JAX takes over such an array without a copy.
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+_all_cores = RLock()
+_pool = ThreadPoolExecutor(THREADS, __name__)
+with jax.core.eval_context():
+    _UNTRACED = get_opaque_trace_state()
+
+
+def runs_on_cpu_now() -> bool:
+    """As opposed to on an accelerator, or being traced for later."""
+    return get_opaque_trace_state() == _UNTRACED and jax.default_backend() == "cpu"
+
+
+def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map, taking only a few items ahead. What `function` runs must be compiled with `ONE_THREAD`."""
+    first_two = list(islice(items := iter(items), 2))
+    if len(first_two) < 2:
+        return [function(item) for item in chain(first_two, items)]
+    results, pending = [], deque[Future]()
+    with _all_cores, _thread_pools().limit(limits=1, user_api="blas"):
+        try:
+            for item in chain(first_two, items):
+                pending.append(_pool.submit(function, item))
+                if len(pending) > 2 * THREADS:
+                    results.append(pending.popleft().result())
+            return results + [future.result() for future in pending]
+        finally:
+            wait([future for future in pending if not future.cancel()])
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (JAX calls its LAPACK, whose own threads would fight ours)
+
+    return ThreadpoolController()
+
+
+def row_wise(nanoseconds: Callable[..., float], ranks: Sequence[int] = ()) -> Callable[..., "_RowWise"]:
+    """`jax.jit` for `function(x, *arrays, **static)`, which treats each signal of `x[..., time]` by itself.
+
+    Args:
+        nanoseconds: From the length and the static arguments, roughly how long one core takes for a signal.
+        ranks: Of each further array where it serves all signals. With more axes, it has a part for each.
+    """
+    return partial(_RowWise, nanoseconds, ranks)
+
+
+class _RowWise:
+    def __init__(self, nanoseconds: Callable, ranks: Sequence[int], function: Callable[..., Array]) -> None:
+        self._nanoseconds, self._ranks = nanoseconds, ranks
+        static = inspect.getfullargspec(function).kwonlyargs
+        self._anywhere = jax.jit(function, static_argnames=static)
+        self._on_one_core = jax.jit(function, static_argnames=static, compiler_options=ONE_THREAD)
+        self._compiled = lru_cache(maxsize=64)(self._compile)
+
+    def __call__(self, x: Any, *arrays: Any, **static: Any) -> Array:
+        if not runs_on_cpu_now():
+            return self._anywhere(x, *arrays, **static)
+        length = x.shape[-1]
+        rows, each = x.size // length, 1e-9 * self._nanoseconds(length, **static)
+        if length >= LONG_SIGNAL and rows < THREADS:
+            with _all_cores:
+                return self._anywhere(x, *arrays, **static).block_until_ready()
+        blocks = min(rows, THREADS, int(rows * each / SHORTEST_BLOCK))
+        # A committed array stays where it is, and the threads would not see a local `enable_x64`.
+        if blocks < 2 or x.dtype != np.float32 or getattr(x, "committed", False):
+            return self._on_one_core(x, *arrays, **static)
+        longest = 2 ** max(3 if length < LONG_SIGNAL else 0, round(math.log2(LONGEST_BLOCK / each)))
+        rounds = math.ceil(rows / (blocks * longest))
+        # Few rounds must come out even. Many need not, and then one program serves any number of rows.
+        block = longest if rounds > 4 else math.ceil(rows / (blocks * rounds))
+        return self._by_blocks([np.asarray(array) for array in (x, *arrays)], static, block)
+
+    def _by_blocks(self, arrays: list[np.ndarray], static: dict[str, Any], block: int) -> Array:
+        leading = arrays[0].shape[:-1]
+        rows, own = math.prod(leading), [a.ndim > r for a, r in zip(arrays, (1, *self._ranks), strict=True)]
+        flat = [
+            a.reshape(rows, *a.shape[len(leading) :]) if o else a for a, o in zip(arrays, own, strict=True)
+        ]
+
+        def inputs(start: int) -> list[np.ndarray]:
+            return [a[start : start + block] if o else a for a, o in zip(flat, own, strict=True)]
+
+        program, part = self._compiled(tuple((a.shape, a.dtype) for a in inputs(0)), **static)
+        result = _aligned((rows, *part.shape[1:]), part.dtype)
+
+        def fill(first: int) -> None:
+            start = min(first, rows - block)  # The last block overlaps, so that one program serves all.
+            # Reading an unfinished array would wait with the interpreter's lock held.
+            values = np.asarray(program(*inputs(start)).block_until_ready())
+            result[first : start + block] = values[first - start :]
+
+        on_all_cores(fill, range(0, rows, block))
+        return jax.device_put(result.reshape(*leading, *result.shape[1:]), may_alias=True)
+
+    def _compile(self, layouts: tuple, **static: Any) -> tuple[Callable[..., Array], Any]:
+        lowered = self._on_one_core.lower(*(jax.ShapeDtypeStruct(*layout) for layout in layouts), **static)
+        return lowered.compile(), lowered.out_info
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
