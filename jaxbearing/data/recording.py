@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
-from threading import Lock
+from threading import Condition
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -20,7 +20,7 @@ Channels = Mapping[str, np.ndarray]
 _cache: LRUCache = LRUCache(
     CACHE_BUDGET, lambda channels: min(sum(x.nbytes for x in channels.values()), CACHE_BUDGET // 3)
 )
-_cache_lock = Lock()
+_cache_lock = Condition()  # A thread waits for samples that another is loading.
 
 
 class LazyChannels(Channels):
@@ -49,7 +49,7 @@ class LazyChannels(Channels):
     def digest(self) -> bytes:
         return _digest(self)
 
-    @cached(_cache, key=lambda self: self._key, lock=_cache_lock)
+    @cached(_cache, key=lambda self: self._key, condition=_cache_lock)
     def _samples(self) -> Channels:
         loaded = self._load()
         return {name: np.asarray(loaded[name]) for name in self._names}

@@ -1,9 +1,9 @@
 """From windows to a network's input. Training and prediction both come through here."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -14,6 +14,7 @@ from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.method import Context, Features, Method
 from jaxbearing.training.leaves import on_host
+from jaxbearing.transforms.cores import ONE_THREAD, on_all_cores, runs_on_cpu_now
 
 BATCH = 32
 HostFeatures = dict[str, np.ndarray]
@@ -35,6 +36,16 @@ class Scaling:
             values /= np.full(values.shape[1:] or 1, self.deviations[name], np.float32)
         return features
 
+    def is_near(self, other: "Scaling") -> bool:
+        """Within a hundredth of each deviation, which rounding never reaches."""
+        if jax.tree.structure(self.means) != jax.tree.structure(other.means):
+            return False
+        return all(
+            (np.abs(np.subtract(ours[name], theirs[name])) <= np.multiply(0.01, deviations)).all()
+            for name, deviations in self.deviations.items()
+            for ours, theirs in ((self.means, other.means), (self.deviations, other.deviations))
+        )
+
 
 def batches(count: int, size: int = BATCH) -> Iterator[slice]:
     return (slice(first, min(first + size, count)) for first in range(0, count, size))
@@ -43,9 +54,34 @@ def batches(count: int, size: int = BATCH) -> Iterator[slice]:
 def call_padded(function: Callable, batch: Any, size: int = BATCH) -> Any:
     """Call on a batch of 1 or `size` rows, so that no length compiles anew, and drop the filler again."""
     count = len(jax.tree.leaves(batch)[0])
-    rows = np.minimum(np.arange(1 if count == 1 else size), count - 1)
-    result = function(jax.tree.map(lambda leaf: leaf[rows], batch))
-    return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], result)
+    if count not in (1, size):
+        batch = jax.tree.map(lambda leaf: leaf[np.minimum(np.arange(size), count - 1)], batch)
+    # Reading an unfinished array would hold up the other threads.
+    return jax.tree.map(lambda leaf: np.asarray(leaf.block_until_ready())[:count], function(batch))
+
+
+def keeps_to_one_core(method: Method) -> bool:
+    """Then its batches run side by side. Nobody has checked that a user's own code can."""
+    return type(method).__module__.startswith("jaxbearing.methods.")
+
+
+def map_batches(method: Method, function: Callable, items: Iterable) -> list:
+    """Map a function that runs the method's programs."""
+    if keeps_to_one_core(method) and runs_on_cpu_now():
+        return on_all_cores(function, items)
+    return list(map(function, items))
+
+
+@lru_cache(maxsize=64)
+def _programs(method: Method) -> tuple[jax.stages.Wrapped, jax.stages.Wrapped]:
+    def features(inputs: tuple[Array, Context]) -> Features:
+        return method.features(*inputs)
+
+    def augment(seeds: Array, samples: Array) -> Array:
+        return method.augment(samples, jax.random.wrap_key_data(seeds, impl="threefry2x32"))
+
+    options = ONE_THREAD if keeps_to_one_core(method) else None
+    return jax.jit(features, compiler_options=options), jax.jit(augment, compiler_options=options)
 
 
 def context_of(method: Method, windows: Windows) -> Context:
@@ -63,27 +99,18 @@ def scaled_samples(windows: Windows, channel_rms: list[float]) -> np.ndarray:
     return (windows.samples() / np.array(channel_rms)[:, None]).astype(np.float32)
 
 
-@partial(jax.jit, static_argnums=0)
-def _features(method: Method, inputs: tuple[Array, Context]) -> Features:
-    return method.features(*inputs)
-
-
-@partial(jax.jit, static_argnums=0)
-def _augment(method: Method, seeds: Array, samples: Array) -> Array:
-    return method.augment(samples, jax.random.wrap_key_data(seeds, impl="threefry2x32"))
-
-
 def feature_batches(
     method: Method, windows: Windows, channel_rms: list[float], draws: int = 1, seed: tuple[int, ...] = ()
 ) -> Iterator[HostFeatures]:
     """The features of up to `BATCH` windows as recorded, and then in each further, augmented draw."""
     recorded, context = scaled_samples(windows, channel_rms), context_of(method, windows)
+    features_of, augment = _programs(method)
     for draw in range(draws):
         samples = recorded
         if draw:
             key = np.random.SeedSequence((*seed, draw)).generate_state(2)
-            samples = call_padded(partial(_augment, method, key), recorded)
-        features = call_padded(partial(_features, method), (samples, context))
+            samples = call_padded(partial(augment, key), recorded)
+        features = call_padded(features_of, (samples, context))
         for name, values in features.items():
             if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
                 culprit = windows.sources[finite.argmin()]
@@ -95,7 +122,9 @@ def feature_batches(
 
 def extract(method: Method, windows: Windows, channel_rms: list[float]) -> HostFeatures:
     """Features before standardising, a row for each window."""
-    parts = [next(feature_batches(method, windows[rows], channel_rms)) for rows in batches(len(windows))]
+    parts = map_batches(
+        method, lambda rows: next(feature_batches(method, windows[rows], channel_rms)), batches(len(windows))
+    )
     return jax.tree.map(lambda *values: np.concatenate(values, dtype=np.float32), *parts)
 
 
@@ -105,7 +134,7 @@ def _blank(method: Method, windows: Windows) -> tuple[np.ndarray, Context]:
 
 
 def shapes_of(method: Method, windows: Windows) -> dict[str, tuple[int, ...]]:
-    return {name: x.shape[1:] for name, x in _features.eval_shape(method, _blank(method, windows)).items()}
+    return {name: x.shape[1:] for name, x in _programs(method)[0].eval_shape(_blank(method, windows)).items()}
 
 
 def digest_programs(method: Method, *programs: jax.stages.Lowered) -> str:
@@ -121,6 +150,6 @@ def digest_programs(method: Method, *programs: jax.stages.Lowered) -> str:
 
 def program_of(method: Method, windows: Windows) -> str:
     """A digest of what `features` and `augment` compute, whatever the method's other settings."""
-    inputs = _blank(method, windows)
-    noise = [_augment.lower(method, np.zeros(2, np.uint32), inputs[0])] if method.recipe.draws > 1 else []
-    return digest_programs(method, _features.lower(method, inputs), *noise)
+    inputs, (features, augment) = _blank(method, windows), _programs(method)
+    noise = [augment.lower(np.zeros(2, np.uint32), inputs[0])] if method.recipe.draws > 1 else []
+    return digest_programs(method, features.lower(inputs), *noise)

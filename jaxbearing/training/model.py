@@ -25,14 +25,17 @@ from jaxbearing.training.features import (
     call_padded,
     context_of,
     extract,
+    keeps_to_one_core,
+    map_batches,
     scaled_samples,
 )
 from jaxbearing.training.prediction import Prediction, conclude
 from jaxbearing.training.targets import TARGETS
+from jaxbearing.transforms.cores import ONE_THREAD
 
 
 @lru_cache(maxsize=16)
-def _forward(graph: nnx.GraphDef, layout: Any) -> Callable[[list, Features], Output]:
+def _forward(graph: nnx.GraphDef, layout: Any, on_one_core: bool) -> Callable[[list, Features], Output]:
     """On flat weights, since hashing a network's structure at every call takes longer than one window."""
 
     def run(weights: list, features: Features) -> Output:
@@ -40,11 +43,11 @@ def _forward(graph: nnx.GraphDef, layout: Any) -> Callable[[list, Features], Out
         network.eval()
         return network(features)
 
-    return jax.jit(run)
+    return jax.jit(run, compiler_options=ONE_THREAD if on_one_core else None)
 
 
 def _join(outputs: list[Output]) -> Output:
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
+    return outputs[0] if len(outputs) == 1 else jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +68,8 @@ class Model(storage.TrainedOn):
         first = next(parts)  # a recording that does not fit is refused for that, silent or not
         if (refuse_silence or not self.familiarity) and is_silent(recording, self.channels):
             raise DataError(f"{recording.name} is silent (every sample is the same): check the sensor")
-        answers = [
-            self._answer(windows[rows], alone=len(first) == 1)
-            for windows in chain([first], parts)
-            for rows in batches(len(windows))
-        ]
+        in_batches = (windows[rows] for windows in chain([first], parts) for rows in batches(len(windows)))
+        answers = map_batches(method, partial(self._answer, alone=len(first) == 1), in_batches)
         logits, doubts = map(np.concatenate, zip(*answers, strict=True))
         target, times = TARGETS[method.target], np.arange(len(doubts)) * method.hop / rate
         return conclude(
@@ -84,7 +84,8 @@ class Model(storage.TrainedOn):
 
     def _answer(self, windows: Windows, *, alone: bool) -> tuple[np.ndarray, np.ndarray]:
         """The logits, which are zero for an unfamiliar window, and each window's `Familiarity.doubts`."""
-        context_of(self.method, windows)  # a missing speed is refused even where no window is familiar
+        if self.method.needs_physics:
+            context_of(self.method, windows)  # a missing speed is refused even where no window is familiar
         doubts = np.zeros(len(windows), int)
         if self.familiarity:
             samples = scaled_samples(windows, self.scaling.channel_rms)
@@ -115,16 +116,16 @@ class Model(storage.TrainedOn):
 
     def forward(self, features: HostFeatures) -> Output:
         count = len(next(iter(features.values())))
-        return _join(
-            [call_padded(self._run, {n: v[rows] for n, v in features.items()}) for rows in batches(count)]
-        )
+        parts = ({name: values[rows] for name, values in features.items()} for rows in batches(count))
+        return _join(map_batches(self.method, partial(call_padded, self._run), parts))
 
     def score(self, windows: Windows) -> Output:
         """One row per window, holding the features of only a batch at a time."""
-        return _join([self.forward(self.features(windows[rows])) for rows in batches(len(windows))])
+        parts = (windows[rows] for rows in batches(len(windows)))
+        return _join(map_batches(self.method, lambda part: self.forward(self.features(part)), parts))
 
     @cached_property
     def _run(self) -> Callable[[Features], Output]:
         graph, state = nnx.split(self.network)
         weights, layout = jax.tree.flatten(state)
-        return partial(_forward(graph, layout), weights)
+        return partial(_forward(graph, layout, keeps_to_one_core(self.method)), weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -67,6 +68,7 @@ def conclude(
     """From each window's probabilities, `Familiarity.doubts`, and start."""
     even = target.probabilities(np.zeros(len(classes)))
 
+    @lru_cache(maxsize=1)  # A short recording is one step, one period and the whole.
     def answer(first: int, stop: int) -> tuple[str, dict[str, float], str | None, tuple[str, ...]]:
         counts = np.bincount(np.maximum(doubts[first:stop], 0), minlength=len(DOUBTS))
         failed = tuple(name for at, name in enumerate(channels) if -1 - at in doubts[first:stop])
@@ -78,7 +80,7 @@ def conclude(
         return "+".join(found) or "healthy", dict(zip(classes, mean.tolist(), strict=True)), None, failed
 
     count = int(np.clip(times[-1] // STEP_SECONDS, 1, len(times)))
-    edges = np.linspace(0, len(times), count + 1).astype(int)
+    edges = np.linspace(0, len(times), count + 1).astype(int).tolist()
     bounds = [*times[edges[:-1]].tolist(), float(times[-1] + window_seconds)]
 
     def state(step: int) -> tuple:

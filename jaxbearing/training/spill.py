@@ -7,6 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class DiskRows:
     """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
+        self.shape, self._position = shape, Lock()
         self._row_bytes = 4 * math.prod(shape[1:])
         self._folder = os.environ.get("TMPDIR") or "/var/tmp"  # /tmp often lies in memory
         with self._writing():
@@ -31,7 +32,7 @@ class DiskRows:
         weakref.finalize(self, self._file.raw.close)
 
     def __setitem__(self, rows: slice, values: np.ndarray) -> None:
-        with self._writing():
+        with self._position, self._writing():
             self._file.seek(rows.start * self._row_bytes)
             self._file.write(values.data)
             self._file.flush()

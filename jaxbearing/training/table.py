@@ -11,7 +11,16 @@ import numpy as np
 from jaxbearing.data.windows import Windows
 from jaxbearing.method import Method
 from jaxbearing.training import parallel
-from jaxbearing.training.features import BATCH, HostFeatures, Scaling, batches, feature_batches, program_of
+from jaxbearing.training.features import (
+    BATCH,
+    HostFeatures,
+    Scaling,
+    batches,
+    feature_batches,
+    map_batches,
+    program_of,
+    shapes_of,
+)
 from jaxbearing.training.spill import DiskRows
 from jaxbearing.training.targets import Target, truth_of
 
@@ -85,14 +94,16 @@ class FeatureTable:
         # With fewer windows than places in a batch, a process also feeds the window after its share.
         first, stop = (0, len(windows)) if own is None else (own[0] - own[0] % BATCH, own[-1] + 2)
         stop = min(stop + -stop % BATCH, len(windows))
-        stores: dict[str, np.ndarray | DiskRows] = {}
-        for at in range(first, stop, BATCH):
+        stores = _allocate(shapes_of(method, windows), (stop - first) * draws) if len(windows) else {}
+
+        def fill(at: int) -> None:
             drawn = list(feature_batches(method, windows[at : at + BATCH], channel_rms, draws, (seed, at)))
-            stores = stores or _allocate(drawn[0], (stop - first) * draws)
             for name, store in stores.items():
                 values = np.stack([features[name] for features in drawn], axis=1, dtype=np.float32)
                 start = (at - first) * draws
                 store[start : start + len(values) * draws] = values.reshape(-1, *values.shape[2:])
+
+        map_batches(method, fill, range(first, stop, BATCH))
         rows = np.arange(len(windows) * draws).reshape(-1, draws) - first * draws
         return cls(windows, channel_rms, stores, rows)
 
@@ -171,8 +182,8 @@ def _draws(method: Method, windows: Windows) -> int:
     return min(method.recipe.draws, max(2, AUGMENT_UP_TO // len(windows)))
 
 
-def _allocate(like: HostFeatures, count: int) -> dict[str, np.ndarray | DiskRows]:
-    shapes = {name: (count, *values.shape[1:]) for name, values in like.items()}
+def _allocate(row_shapes: dict[str, tuple[int, ...]], count: int) -> dict[str, np.ndarray | DiskRows]:
+    shapes = {name: (count, *shape) for name, shape in row_shapes.items()}
     fits = 4 * sum(map(math.prod, shapes.values())) <= MEMORY_BUDGET
     return {name: np.empty(shape, np.float32) if fits else DiskRows(shape) for name, shape in shapes.items()}
 
