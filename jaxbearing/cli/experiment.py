@@ -98,7 +98,7 @@ def _folder(
         return
     if not options.out:
         claim = Claim.of(settings, recordings)
-        earlier = (path for path in sorted(out.parent.glob("*")) if Claim.on(path) == claim)
+        earlier = (path for path in sorted(out.parent.glob("*")) if not claim.difference_from(Claim.on(path)))
         out = next((path for path in earlier if not _is_finished(path)), out)
     with workspace(out, settings, recordings):
         if has_work(out) and not _is_finished(out):

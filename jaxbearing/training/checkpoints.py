@@ -22,7 +22,7 @@ from jaxbearing.training.features import Scaling
 from jaxbearing.training.leaves import is_key, on_host
 from jaxbearing.training.review import Epoch
 from jaxbearing.training.steps import TrainState
-from jaxbearing.training.workspace import unwritable, workspace
+from jaxbearing.training.workspace import other_run, unwritable, workspace
 
 INTERVAL = 10.0  # seconds from one checkpoint to the next, at least
 TIME_SHARE = 0.02  # of a run that saving may take
@@ -52,7 +52,10 @@ class Checkpoints:
     def restored(self, like: TrainState) -> TrainState:
         """The state at `position`, for one device."""
         leaves, structure = jax.tree.flatten(like)
-        saved = (self._arrays.pop(str(index)) for index in range(len(leaves)))
+        saved = [self._arrays.pop(str(index)) for index in range(len(self._arrays))]
+        shapes = [(jax.random.key_data(leaf) if is_key(leaf) else leaf).shape for leaf in leaves]
+        if [array.shape for array in saved] != shapes:
+            raise other_run(self._folder, "another network")
         return jax.tree.unflatten(
             structure,
             [
@@ -62,6 +65,11 @@ class Checkpoints:
                 for leaf, array in zip(leaves, saved, strict=True)
             ],
         )
+
+    def require_features(self, scaling: Scaling) -> None:
+        """Those computed anew must have the statistics of those that the run began with."""
+        if self.position and not scaling.is_near(self.position.scaling):
+            raise other_run(self._folder, "other features")
 
     def require_room(self, state: TrainState, copies: int) -> None:
         needed = copies * sum(leaf.nbytes for leaf in jax.tree.leaves(state) if not is_key(leaf)) + HEADROOM

@@ -26,6 +26,7 @@ from jaxbearing.training.model import Model
 from jaxbearing.training.review import Epoch, review
 from jaxbearing.training.table import FeatureCache, FeatureTable, tables_for
 from jaxbearing.training.targets import TARGETS
+from jaxbearing.training.workspace import CODE
 
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, a status
 
@@ -146,7 +147,7 @@ def settings_of(
         "seed": int(seed),
         "devices": len(parallel.choose_devices(devices)),
         "data_sha256": [windows.fingerprint(), validation.fingerprint()],
-        "code_sha256": code_of(method, windows),
+        CODE: code_of(method, windows),
     }
 
 
@@ -181,7 +182,10 @@ def train_on(
     per_epoch = math.ceil(len(table) / batch)
     rates = learning_rates(recipe, recipe.epochs * per_epoch).reshape(recipe.epochs, per_epoch)
 
-    at = (saved and saved.position) or Position(table.scaling(), table.shapes)
+    at = Position(table.scaling(), table.shapes)
+    if saved:
+        saved.require_features(at.scaling)
+        at = saved.position or at
     report(at.steps, rates.size, f"resuming at step {at.steps} of {rates.size}" if at.steps else "compiling")
     model = _untrained(method, table.windows, at, seed)
     graph, state = steps.start(model.network, chosen, recipe.precision)

@@ -6,23 +6,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import jax
 import msgspec
 from filelock import FileLock, Timeout
 
 from jaxbearing.data.recording import Recording, fingerprint
 from jaxbearing.errors import DataError
+from jaxbearing.version import VERSION
 
 CLAIM, LOCK, PARTIAL = "run.json", ".lock", ".partial"
+CODE = "code_sha256"
 
 
 class Claim(msgspec.Struct):
     settings: dict[str, Any]
     data_sha256: str
+    release: str = "jaxbearing 0.2.0"
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], recordings: Sequence[Recording]) -> "Claim":
         """As it reads back from a file, so that the two compare equal."""
-        return cls(msgspec.json.decode(msgspec.json.encode(settings, enc_hook=str)), fingerprint(recordings))
+        plain = msgspec.json.decode(msgspec.json.encode(settings, enc_hook=str))
+        return cls(plain, fingerprint(recordings), f"jaxbearing {VERSION}, jax {jax.__version__}")
 
     @classmethod
     def on(cls, folder: Path) -> "Claim | None":
@@ -30,6 +35,18 @@ class Claim(msgspec.Struct):
             return msgspec.json.decode((folder / CLAIM).read_bytes(), type=cls)
         except (OSError, msgspec.MsgspecError):
             return None
+
+    def difference_from(self, earlier: "Claim | None") -> str | None:
+        """What keeps this job from going on with the earlier one."""
+        if earlier is None:
+            return "other settings"
+        # Another release traces the same method differently. The trainer then compares what it computes.
+        ignored = {} if self.release == earlier.release else {CODE: None}
+        old, new = (
+            {**c.settings, **ignored, "data_sha256": [c.data_sha256, c.settings.get("data_sha256")]}
+            for c in (earlier, self)
+        )
+        return next(_changes("", old, new), None)
 
 
 def refuse_other_work(folder: Path) -> None:
@@ -59,13 +76,10 @@ def workspace(
         refuse_other_work(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK, timeout=0):
-            if (earlier := Claim.on(folder)) != claim:
-                if has_work(folder):
-                    raise DataError(
-                        f"{folder} holds a run with {_difference(earlier, claim)}, which is never "
-                        "overwritten: repeat its settings and data to go on with it, or name another folder"
-                    )
+            if not has_work(folder):
                 write_whole(folder / CLAIM, msgspec.json.format(msgspec.json.encode(claim)).decode())
+            elif difference := claim.difference_from(Claim.on(folder)):
+                raise other_run(folder, difference)
             yield folder.resolve()
     except Timeout:
         raise DataError(f"{folder} is in use by another run: wait for it, or name another folder") from None
@@ -77,6 +91,13 @@ def workspace(
 
 def has_work(folder: Path) -> bool:
     return any(path.is_file() and path.name not in (CLAIM, LOCK, PARTIAL) for path in folder.rglob("*"))
+
+
+def other_run(folder: Path, difference: str) -> DataError:
+    return DataError(
+        f"{folder} holds a run with {difference}, which is never overwritten: repeat its settings and data "
+        "to go on with it, or name another folder"
+    )
 
 
 def unwritable(folder: Path, cause: str) -> DataError:
@@ -95,17 +116,9 @@ def write_whole(path: Path, text: str) -> None:
     partial.replace(path)
 
 
-def _difference(earlier: Claim | None, claim: Claim) -> str:
-    def changes(name: str, old: Any, new: Any) -> Iterator[str]:
-        if isinstance(old, dict) and isinstance(new, dict):
-            for key in old | new:
-                yield from changes(key, old.get(key), new.get(key))
-        elif old != new:
-            yield (
-                f"other {name.removesuffix('_sha256')}"
-                if name.endswith("_sha256")
-                else f"{name} {old} (now {new})"
-            )
-
-    found = changes("", msgspec.to_builtins(earlier), msgspec.to_builtins(claim))
-    return next(found) if earlier else "other settings"
+def _changes(name: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(key, old.get(key), new.get(key))
+    elif old != new:
+        yield f"other {name.removesuffix('_sha256')}" if "_sha256" in name else f"{name} {old} (now {new})"

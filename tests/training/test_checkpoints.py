@@ -1,7 +1,9 @@
 import resource
 import shutil
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from jaxbearing.training.workspace import workspace
 from tests.toy import Toy, ToyNetwork, tones
 from tests.training.test_loop import weights_of
 
+SAMPLE = Path(__file__).with_name("checkpoint-0.2.0")  # never made again
 METHOD = Toy(hop=12, recipe=replace(Toy.recipe, epochs=2, draws=2))  # 26 steps an epoch, in two dispatches
 
 
@@ -96,6 +99,40 @@ def test_changed_settings_data_or_code_do_not_resume(stopped, changes, message):
     before = contents(stopped)
     with pytest.raises(DataError, match=message):
         run(stopped, **changes)
+    assert contents(stopped) == before
+
+
+def sample_run(folder, method=None, progress=None):
+    """MFFD, whose traced code changes with every tuning of a kernel, on stored simulated samples."""
+    channels = np.load(SAMPLE.with_name("format-2") / "simulated.npz")
+    recordings = [jb.Recording({"x": x}, 12_000, label=name, simulated=True) for name, x in channels.items()]
+    recipe = jb.Recipe(epochs=2, learning_rate=1e-2)
+    small = {"window": 128, "hop": 32, "image_widths": (8,), "branches": ("image",), "recipe": recipe}
+    method = (method or jb.methods.MFFD)(ssa_window=8, ssa_rank=4, **small)
+    return jb.fit(method, recordings, devices=1, progress=progress, checkpoints=folder), recordings
+
+
+def test_a_run_that_an_earlier_release_began_goes_on_to_the_end_that_it_would_have_had(tmp_path):
+    shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
+    reports = []
+    with jax.default_matmul_precision("highest"):
+        model, recordings = sample_run(tmp_path, progress=lambda *report: reports.append(report))
+    assert (10, 20, "resuming at step 10 of 20") in reports
+    assert model.predict(recordings[0]).probabilities["vibration"] == pytest.approx(0.57856, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"features": lambda m, x, c: Toy.features(m, 1.1 * x, c)}, "other features"),
+        ({"network": lambda m, s, n, rngs: ToyNetwork(17, n + 1, rngs)}, "another network"),
+    ],
+)
+def test_code_that_changed_along_with_the_release_does_not_resume(stopped, monkeypatch, changes, message):
+    monkeypatch.setattr("jaxbearing.training.workspace.VERSION", "next")
+    before = contents(stopped)
+    with pytest.raises(DataError, match=message):
+        run(stopped, edited(**changes))
     assert contents(stopped) == before
 
 
