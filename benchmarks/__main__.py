@@ -108,7 +108,8 @@ def _measured(report: tables.Report, options: argparse.Namespace) -> Iterator[st
             }
             report["results"] += records
         report["versions"] = versions()
-        yield case
+        if case in tables.cases(report):  # The longest cases have no quick form.
+            yield case
 
 
 def hardware() -> dict[str, Any]:

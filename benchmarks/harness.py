@@ -66,6 +66,7 @@ class Workload:
         items: How many windows, signals or steps one call covers.
         flops: The float32 operations of one call by the textbook algorithm, where they are known.
         memory_goal: The most bytes that a call aims to use beyond its input and output.
+        once: Each side runs only once, as a job of minutes does whose first run is the one that counts.
     """
 
     name: str
@@ -74,6 +75,7 @@ class Workload:
     items: int = 1
     flops: float = 0
     memory_goal: float | None = None
+    once: bool = False
 
 
 @dataclass
@@ -138,10 +140,10 @@ def measure(workload: Workload, rounds: int = ROUNDS) -> list[Result]:
     read, written = _bytes(getattr(workload.ours, "args", ())), _bytes(expected)
     del expected
 
-    for _ in range(rounds):
-        for entry in chain.from_iterable(sides):
-            if entry.wants_a_turn():
-                entry.turns.append(entry.turn() / entry.result.items)
+    for _ in range(1 if workload.once else rounds):
+        for entry in filter(_Entry.wants_a_turn, chain.from_iterable(sides)):
+            seconds = (workload.once and entry.result.first_call_seconds) or entry.turn()
+            entry.turns.append(seconds / entry.result.items)
 
     fastest = [min(side, key=lambda entry: np.median(entry.turns or [0])) for side in sides]
     for entry in fastest:
@@ -150,7 +152,7 @@ def measure(workload: Workload, rounds: int = ROUNDS) -> list[Result]:
             entry.result.items_per_second = 1 / entry.result.seconds_per_item
             entry.result.quartiles = np.percentile(entry.turns, [25, 75]).tolist()
             with threadpool_limits(entry.threads):
-                entry.result.peak_bytes = peak_bytes(partial(_timed, entry.call))
+                entry.result.peak_bytes = None if workload.once else peak_bytes(partial(_timed, entry.call))
             if entry is not fastest[0]:
                 entry.result.ratio = float(np.median(entry.turns) / np.median(fastest[0].turns))
 
@@ -189,7 +191,8 @@ def _finalists(peer: Peer, expected: Any, items: int) -> list[_Entry]:
     errors: list[Any] = []
     agreeing = []
     for setting, call in (calls if isinstance(calls, Mapping) else {"": calls}).items():
-        first, output = _timed(call)
+        with threadpool_limits(CORES):
+            first, output = _timed(call)
         output = output.cpu() if getattr(output, "is_cuda", False) else output
         errors.append(error := float(peer.error(expected, output)) if peer.error else None)
         if error is None or error <= peer.tolerance:

@@ -1,5 +1,6 @@
 """A method's training step (loss, gradients, Adam) in jaxbearing, on stock Flax layers, and in PyTorch."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -67,6 +68,24 @@ def with_stock_conv(network: nnx.Module, features: dict, truth: np.ndarray) -> C
     return call
 
 
+def torch_stepper(module: Any, forward: Callable, precision: str) -> tuple[Callable, Any]:
+    """A step from features and labels to the loss, and its optimiser."""
+    import torch
+
+    optimizer, device = torch.optim.Adam(module.parameters(), RATE, fused=True), torch_device()
+
+    def step(features: dict, labels: torch.Tensor) -> torch.Tensor:
+        optimizer.zero_grad()
+        with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
+            each = [torch.nn.functional.cross_entropy(logits, labels) for logits in forward(features)]
+        loss = torch.stack(each).sum()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step, optimizer
+
+
 def with_torch(
     network: nnx.Module, features: dict, truth: np.ndarray, precision: str, eager_only: bool
 ) -> dict[str, Call]:
@@ -80,19 +99,10 @@ def with_torch(
 
     def trainer(wrap: Any) -> Call:
         module = twin(network).to(device)
-        optimizer, forward = torch.optim.Adam(module.parameters(), RATE, fused=True), wrap(module)
+        step, _ = torch_stepper(module, wrap(module), precision)
 
         def call() -> float:
-            losses = []
-            for step in range(STEPS):
-                optimizer.zero_grad()
-                with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
-                    outputs = forward({name: chunks[step] for name, chunks in inputs.items()})
-                    each = [torch.nn.functional.cross_entropy(y, labels[step]) for y in outputs]
-                loss = torch.stack(each).sum()
-                loss.backward()
-                optimizer.step()
-                losses.append(loss.detach())
+            losses = [step({name: x[at] for name, x in inputs.items()}, labels[at]) for at in range(STEPS)]
             return float(torch.stack(losses).sum())
 
         return call

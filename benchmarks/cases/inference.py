@@ -1,86 +1,55 @@
-"""MFFD's and MTSF-FM's networks on a batch, and one window through a loaded model, against PyTorch."""
+"""MFFD's and MTSF-FM's networks on a batch, and `predict` on one window and on files, against PyTorch."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from flax import nnx
+from numpy.lib.stride_tricks import sliding_window_view
 
 import jaxbearing as jb
 from benchmarks.cases import ssa, statistics
 from benchmarks.harness import Call, Peer, Workload, relative_error, torch_device
 from benchmarks.training import CLASSES, forward_flops, untrained
 from jaxbearing.data.windows import Windows
-from jaxbearing.methods import mffd, mtsf_fm
 from jaxbearing.training.features import BATCH, Scaling, extract
 
 RATE = statistics.SAMPLE_RATE
-TorchFeatures = Callable[[], dict[str, Any]]
+FILES, LONGEST_SECONDS = 200, 1.0
 
 
-def mffd_features(method: mffd.MFFD, x: np.ndarray) -> TorchFeatures:
-    import torch
-
-    unit, taper = np.empty_like(x), torch.hann_window(method.frame)
-    denoise, *_ = ssa.with_torch(unit, method.ssa_window, method.ssa_rank or method.ssa_window).values()
-
-    def features() -> dict[str, Any]:
-        np.divide(x, x.std(axis=1, keepdims=True), out=unit)
-        clean = denoise()
-        options = {"window": taper, "center": False, "return_complex": True}
-        image = torch.stft(clean[:1], method.frame, method.frame // 4, **options).abs()  # type: ignore
-        return {"image": (image + mffd.IMAGE_FLOOR).log().mT, "series": clean[-1:, :, None]}
-
-    return features
-
-
-def mtsf_fm_features(method: mtsf_fm.MTSFFM, x: np.ndarray) -> TorchFeatures:
-    import torch
-
-    length, scales, signal = 2 * method.window, method.scales[..., None], torch.from_numpy(x[0])
-    u = np.fft.fftfreq(length, 1 / length) / scales
-    wavelets = np.exp(1j * method.omega0 * u - u**2 / 2) / np.sqrt(scales)
-    bank = torch.from_numpy(np.fft.fft(wavelets).astype(np.complex64))
-    thirteen, *_ = statistics.prepare(x, statistics.shape_with_numpy).values()
-
-    def features() -> dict[str, Any]:
-        coefficients = torch.fft.ifft(torch.fft.fft(signal, length) * bank)[..., : method.window]
-        columns = torch.view_as_real(coefficients).reshape(*bank.shape[:2], method.image_size, -1)
-        moduli = torch.linalg.vector_norm(columns, dim=-1)
-        decibels = 20 * (moduli / moduli.amax(dim=(1, 2), keepdim=True)).log10()
-        images = (1.5 * (1 + decibels / method.image_db) + method.stretch_offset).clamp(0, 1)
-        values = thirteen()
-        values[:, mtsf_fm.SIZES] = np.log(values[:, mtsf_fm.SIZES])
-        rows = images.permute(2, 1, 0).flatten(1)[None]
-        return {"images": rows, "statistics": torch.from_numpy(values).float()}
-
-    return features
-
-
-def as_tensors(features: dict[str, np.ndarray]) -> TorchFeatures:
-    import torch
-
-    return lambda: {name: torch.from_numpy(values) for name, values in features.items()}
-
-
-def with_torch(network: nnx.Module, prepare: Callable[[], TorchFeatures], quick: bool) -> dict[str, Call]:
+def with_torch(network: nnx.Module, job: Callable[[Callable], Call], compile_too: bool) -> dict[str, Call]:
+    """`job` makes the call to time, from a function of features to logits."""
     import torch
 
     from benchmarks.twins import twin
 
     device = torch_device()
-    features, module = prepare(), twin(network).to(device).eval()
+    module = twin(network).to(device).eval()
 
     @torch.no_grad()
-    def logits(forward: Callable) -> np.ndarray:
-        return forward({name: values.to(device) for name, values in features().items()})[0].cpu().numpy()
+    def logits(forward: Callable, features: dict) -> np.ndarray:
+        return forward({name: torch.as_tensor(x).to(device) for name, x in features.items()})[0].cpu().numpy()
 
-    calls: dict[str, Call] = {"eager": partial(logits, module)}
-    if not quick:
-        calls["compiled"] = partial(logits, torch.compile(module, dynamic=False, options={"freezing": True}))
-    return calls
+    forms: dict[str, Callable] = {"eager": module}
+    if compile_too:
+        forms["compiled"] = torch.compile(module, dynamic=False, options={"freezing": True})
+    return {name: job(partial(logits, forward)) for name, forward in forms.items()}
+
+
+def from_windows(model: jb.Model, read: Callable[[], Iterable[np.ndarray]], logits: Callable) -> Call:
+    """The peer only cuts, centres and scores, where `predict` also checks and draws a timeline."""
+    from benchmarks.torch_features import standardised
+
+    method, features = model.method, standardised(model.method, model.scaling)
+
+    def scored(x: np.ndarray) -> np.ndarray:
+        windows = sliding_window_view(x, method.window, axis=1)[:, :: method.hop].swapaxes(0, 1)
+        return logits(features(windows - windows.mean(axis=2, keepdims=True)))
+
+    return lambda: np.concatenate([scored(x) for x in read()])
 
 
 def loaded_model(method: jb.Method, network: nnx.Module, recording: jb.Recording) -> jb.Model:
@@ -104,36 +73,45 @@ def loaded_model(method: jb.Method, network: nnx.Module, recording: jb.Recording
         return jb.load_model(folder)
 
 
-def scaled(model: jb.Model, prepare: Callable, x: np.ndarray) -> TorchFeatures:
-    import torch
-
-    features = prepare(model.method, x)
-    deviations = {name: torch.tensor(values) for name, values in model.scaling.deviations.items()}
-    return lambda: {name: values / deviations[name] for name, values in features().items()}
+def odds_error(predictions: list, logits: np.ndarray) -> float:
+    ours = np.log(np.concatenate([prediction.window_probabilities for prediction in predictions]))
+    return relative_error(*(x - x.mean(axis=1, keepdims=True) for x in (ours, logits)))
 
 
-def odds_error(prediction: Any, logits: np.ndarray) -> float:
-    ours = np.log(prediction.window_probabilities)
-    return relative_error(ours - ours.mean(), logits - logits.mean())
-
-
-def _workloads(method: Any, torch_features: Callable, quick: bool) -> Iterator[Workload]:
+def _workloads(method: jb.Method, quick: bool) -> Iterator[Workload]:
     network, features = untrained(method, BATCH)
-    x = ssa.noisy_tones(method.channel_count, method.window)
-    x -= x.mean(axis=1, keepdims=True)
-    recording = jb.Recording({str(index): samples for index, samples in enumerate(x)}, RATE)
-    model = loaded_model(method, network, recording)
+    x = ssa.noisy_tones(method.channel_count, int(LONGEST_SECONDS * RATE))
+    names = [str(index + 1) for index in range(len(x))]
+    model = loaded_model(method, network, jb.Recording(dict(zip(names, x, strict=True)), RATE))
 
-    peer = Peer("PyTorch", partial(with_torch, network, partial(as_tensors, features), quick), 2, 1e-3)
+    peer = Peer("PyTorch", partial(with_torch, network, lambda f: partial(f, features), not quick), 2, 1e-3)
     title, flops = f"{method.name}'s network, batch {BATCH}", forward_flops(network, features)
     yield Workload(title, lambda: model.forward(features).logits, [peer], flops=flops)
-    whole = partial(with_torch, network, partial(scaled, model, torch_features, x), quick)
-    peer = Peer("PyTorch", whole, 2, 2e-2, odds_error, try_one_thread=True)
+
+    def rival(read: Callable, compile_too: bool) -> Peer:
+        prepare = partial(with_torch, network, partial(from_windows, model, read), compile_too)
+        return Peer("PyTorch", prepare, 2, 2e-2, odds_error, try_one_thread=True)
+
+    window = x[:, : method.window]
+    recording = jb.Recording(dict(zip(names, window, strict=True)), RATE)
     title = f"{method.name}, predict on one window of {1e3 * method.window / RATE:.0f} ms"
-    yield Workload(title, partial(model.predict, recording), [peer])
+    yield Workload(title, lambda: [model.predict(recording)], [rival(lambda: [window], not quick)])
+    if quick:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        lengths = np.linspace(method.window, x.shape[1], FILES, dtype=int)
+        paths = [Path(folder, f"{length}.npy") for length in lengths]
+        for path, length in zip(paths, lengths, strict=True):
+            np.save(path, x[:, :length].T)
+        yield Workload(
+            f"{method.name}, predict on {FILES} files of up to {LONGEST_SECONDS:g} s, per file",
+            lambda: [model.predict(jb.read(path, sample_rate=RATE)) for path in paths],
+            [rival(lambda: (np.load(path).T for path in paths), False)],  # each length would compile anew
+            FILES,
+        )
 
 
 def workloads(quick: bool) -> Iterator[Workload]:
     if not quick:
-        yield from _workloads(mffd.MFFD(), mffd_features, quick)
-    yield from _workloads(mtsf_fm.MTSFFM(), mtsf_fm_features, quick)
+        yield from _workloads(jb.methods.MFFD(), quick)
+    yield from _workloads(jb.methods.MTSFFM(), quick)

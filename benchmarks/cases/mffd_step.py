@@ -8,7 +8,7 @@ from jaxbearing.methods import MFFD
 
 
 def workloads(quick: bool) -> Iterator[Workload]:
-    yield training_workload("default", MFFD(), quick, stock=True)
+    yield training_workload("default", MFFD(), quick, stock=not quick)
     if not quick:
         yield training_workload("paper", MFFD.paper(), quick, stock=True)
         yield training_workload("default", MFFD(), eager_only=True, precision="bfloat16")

@@ -48,11 +48,10 @@ def with_ssalib(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
     return {setting[0]: partial(each, *setting) for setting in settings[window >= LONG_WINDOW :]}
 
 
-def with_torch(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
+def torch_denoiser(samples: int, window: int, rank: int) -> Callable:
     import torch
 
-    signals = torch.from_numpy(x).to(torch_device())
-    t = torch.arange(x.shape[-1], device=signals.device)
+    t = torch.arange(samples, device=torch_device())
     counts = torch.minimum(t + 1, t.flip(0) + 1).clamp(max=window)
 
     def denoise(part: torch.Tensor) -> torch.Tensor:
@@ -60,6 +59,14 @@ def with_torch(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
         basis = torch.linalg.eigh(matrix @ matrix.mT)[1][..., -rank:]
         padded = torch.nn.functional.pad(basis @ (basis.mT @ matrix), (0, window))
         return padded.flatten(1)[:, :-window].unflatten(1, (window, -1)).sum(1) / counts
+
+    return denoise
+
+
+def with_torch(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
+    import torch
+
+    signals, denoise = torch.from_numpy(x).to(torch_device()), torch_denoiser(x.shape[-1], window, rank)
 
     def in_chunks(rows: int) -> torch.Tensor:
         return torch.cat([denoise(part) for part in signals.split(rows)])

@@ -1,6 +1,6 @@
 """`jb.statistics` against batched NumPy and SciPy, in float32."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -29,8 +29,7 @@ def shape_with_numpy(centred: np.ndarray, variance: np.ndarray) -> list[np.ndarr
     return [m4 / variance**2 - 3, m3 / variance**1.5]
 
 
-def prepare(x: np.ndarray, kurtosis_and_skewness: Any) -> dict[str, Call]:
-    samples = x.shape[1]
+def thirteen_of(samples: int, kurtosis_and_skewness: Any) -> Callable[[np.ndarray], np.ndarray]:
     cycles = np.fft.rfftfreq(samples)
     hz = (cycles * SAMPLE_RATE).astype(np.float32)
     sides = np.where(cycles % 0.5 == 0, 1, 2).astype(np.float32) / np.float32(samples**2)
@@ -53,6 +52,11 @@ def prepare(x: np.ndarray, kurtosis_and_skewness: Any) -> dict[str, Call]:
         entropy = scipy.special.entr(by_scale / energy[:, None]).sum(axis=1)
         return np.stack([*in_time, *spectral, energy, entropy], axis=1)
 
+    return thirteen
+
+
+def prepare(x: np.ndarray, kurtosis_and_skewness: Any) -> dict[str, Call]:
+    thirteen = thirteen_of(x.shape[1], kurtosis_and_skewness)
     calls: dict[str, Call] = {"": partial(thirteen, x)}
     if len(x) > 256:
         calls["chunks of 250"] = lambda: np.concatenate([thirteen(c) for c in np.split(x, len(x) // 250)])

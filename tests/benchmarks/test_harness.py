@@ -81,6 +81,12 @@ def test_a_yardstick_is_not_compared_and_a_slow_side_gets_fewer_rounds(costing):
     assert (costing.log.count(2), costing.log.count(0.1)) == (2 + 3, 2 + 5)  # with the first and for memory
 
 
+def test_a_long_job_is_timed_by_its_only_run(costing):
+    peer = Peer("p", lambda: costing(1, first=90), 2, 1e-6)
+    ours, theirs = measure(Workload("w", costing(2, first=60), [peer], once=True))
+    assert (ours.seconds_per_item, theirs.ratio, costing.log) == (60, 1.5, [2, 1])
+
+
 def test_pytorch_without_cuda_is_missing_where_jax_has_a_gpu(monkeypatch):
     monkeypatch.setattr(harness.jax, "default_backend", lambda: "gpu")
     cuda = SimpleNamespace(is_available=lambda: True)
