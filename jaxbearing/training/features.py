@@ -38,10 +38,9 @@ class Scaling:
 
     def is_near(self, other: "Scaling") -> bool:
         """Within a hundredth of each deviation, which rounding never reaches."""
-        if jax.tree.structure(self.means) != jax.tree.structure(other.means):
-            return False
-        return all(
-            (np.abs(np.subtract(ours[name], theirs[name])) <= np.multiply(0.01, deviations)).all()
+        return self.means.keys() == other.means.keys() and all(
+            len(theirs[name]) == len(deviations)
+            and (np.abs(np.subtract(ours[name], theirs[name])) <= np.multiply(0.01, deviations)).all()
             for name, deviations in self.deviations.items()
             for ours, theirs in ((self.means, other.means), (self.deviations, other.deviations))
         )
@@ -51,10 +50,11 @@ def batches(count: int, size: int = BATCH) -> Iterator[slice]:
     return (slice(first, min(first + size, count)) for first in range(0, count, size))
 
 
-def call_padded(function: Callable, batch: Any, size: int = BATCH) -> Any:
-    """Call on a batch of 1 or `size` rows, so that no length compiles anew, and drop the filler again."""
+def call_padded(function: Callable, batch: Any, size: int | None = None) -> Any:
+    """Call on `size` rows (by default 1 or `BATCH`), so that no length compiles anew, and drop the filler."""
     count = len(jax.tree.leaves(batch)[0])
-    if count not in (1, size):
+    size = size or (1 if count == 1 else BATCH)
+    if count != size:
         batch = jax.tree.map(lambda leaf: leaf[np.minimum(np.arange(size), count - 1)], batch)
     # Reading an unfinished array would hold up the other threads.
     return jax.tree.map(lambda leaf: np.asarray(leaf.block_until_ready())[:count], function(batch))
@@ -73,7 +73,7 @@ def map_batches(method: Method, function: Callable, items: Iterable) -> list:
 
 
 @lru_cache(maxsize=64)
-def _programs(method: Method) -> tuple[jax.stages.Wrapped, jax.stages.Wrapped]:
+def _programs(method: Method) -> tuple[Any, Any]:
     def features(inputs: tuple[Array, Context]) -> Features:
         return method.features(*inputs)
 
@@ -100,7 +100,12 @@ def scaled_samples(windows: Windows, channel_rms: list[float]) -> np.ndarray:
 
 
 def feature_batches(
-    method: Method, windows: Windows, channel_rms: list[float], draws: int = 1, seed: tuple[int, ...] = ()
+    method: Method,
+    windows: Windows,
+    channel_rms: list[float],
+    draws: int = 1,
+    seed: tuple[int, ...] = (),
+    size: int | None = None,
 ) -> Iterator[HostFeatures]:
     """The features of up to `BATCH` windows as recorded, and then in each further, augmented draw."""
     recorded, context = scaled_samples(windows, channel_rms), context_of(method, windows)
@@ -110,7 +115,7 @@ def feature_batches(
         if draw:
             key = np.random.SeedSequence((*seed, draw)).generate_state(2)
             samples = call_padded(partial(augment, key), recorded)
-        features = call_padded(features_of, (samples, context))
+        features = call_padded(features_of, (samples, context), size)
         for name, values in features.items():
             if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
                 culprit = windows.sources[finite.argmin()]

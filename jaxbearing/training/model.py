@@ -20,18 +20,22 @@ from jaxbearing.models.output import Output
 from jaxbearing.training import export, storage
 from jaxbearing.training.familiarity import Familiarity
 from jaxbearing.training.features import (
+    BATCH,
     HostFeatures,
     batches,
     call_padded,
     context_of,
     extract,
+    feature_batches,
     keeps_to_one_core,
     map_batches,
     scaled_samples,
 )
 from jaxbearing.training.prediction import Prediction, conclude
 from jaxbearing.training.targets import TARGETS
-from jaxbearing.transforms.cores import ONE_THREAD
+from jaxbearing.transforms.cores import ONE_THREAD, THREADS, runs_on_cpu_now
+
+CPU_BATCH = 8  # As quick for each window as more, and a short recording is padded less.
 
 
 @lru_cache(maxsize=16)
@@ -68,8 +72,10 @@ class Model(storage.TrainedOn):
         first = next(parts)  # a recording that does not fit is refused for that, silent or not
         if (refuse_silence or not self.familiarity) and is_silent(recording, self.channels):
             raise DataError(f"{recording.name} is silent (every sample is the same): check the sensor")
-        in_batches = (windows[rows] for windows in chain([first], parts) for rows in batches(len(windows)))
-        answers = map_batches(method, partial(self._answer, alone=len(first) == 1), in_batches)
+        size = 1 if len(first) == 1 else CPU_BATCH if runs_on_cpu_now() else BATCH
+        share = size if len(first) < THREADS * BATCH else BATCH  # so that a short recording uses every core
+        shares = (windows[rows] for windows in chain([first], parts) for rows in batches(len(windows), share))
+        answers = map_batches(method, partial(self._answer, size=size), shares)
         logits, doubts = map(np.concatenate, zip(*answers, strict=True))
         target, times = TARGETS[method.target], np.arange(len(doubts)) * method.hop / rate
         return conclude(
@@ -82,7 +88,7 @@ class Model(storage.TrainedOn):
             method.window / rate,
         )
 
-    def _answer(self, windows: Windows, *, alone: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _answer(self, windows: Windows, *, size: int) -> tuple[np.ndarray, np.ndarray]:
         """The logits, which are zero for an unfamiliar window, and each window's `Familiarity.doubts`."""
         if self.method.needs_physics:
             context_of(self.method, windows)  # a missing speed is refused even where no window is familiar
@@ -91,10 +97,11 @@ class Model(storage.TrainedOn):
             samples = scaled_samples(windows, self.scaling.channel_rms)
             doubts = self.familiarity.doubts(samples, transfers=self.method.transfers)
         logits = np.zeros((len(windows), len(self.classes)), np.float32)
-        if len(rows := np.flatnonzero(doubts <= 0)):
-            # A batch of one has a program of its own, which is not worth compiling for a left-over window.
-            rows = rows if alone or len(rows) > 1 else rows.repeat(2)
-            logits[rows] = self.score(windows[rows]).logits
+        familiar = np.flatnonzero(doubts <= 0)
+        for rows in (familiar[part] for part in batches(len(familiar), size)):
+            (raw,) = feature_batches(self.method, windows[rows], self.scaling.channel_rms, size=size)
+            features = self.scaling.standardise({name: x.astype(np.float32) for name, x in raw.items()})
+            logits[rows] = call_padded(self._run, features, size).logits
         return logits, doubts
 
     def acquainted_with(self, windows: Windows) -> Self:
