@@ -23,12 +23,17 @@ from threadpoolctl import ThreadpoolController
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(CORES, 16)  # Python cannot hand out blocks fast enough for more.
-ONE_THREAD = {"xla_cpu_multi_thread_eigen": False, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-SHORTEST_BLOCK, LONGEST_BLOCK = 1e-3, 6e-3  # seconds: worth handing over, and still in cache when copied
+ONE_THREAD = {
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
+SHORTEST_BLOCK, LONGEST_BLOCK = 2e-3, 6e-3  # seconds: worth handing over, and still in cache when copied
 LONG_SIGNAL = 2**16  # From this many samples, one signal's operations are worth sharing out.
 ALIGNMENT = 64  # JAX takes over such an array without a copy.
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _all_cores = RLock()
 _pool = ThreadPoolExecutor(THREADS, __name__)

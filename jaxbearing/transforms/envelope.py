@@ -16,6 +16,7 @@ from jaxbearing.transforms.chunking import map_chunks
 from jaxbearing.transforms.cores import row_wise
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, as_rates, peak_of, safe_sqrt
 
+_BLOCK = 32  # samples
 _FLOOR = 1e-12  # of the squared peak: weaker power is rounding
 
 
@@ -45,10 +46,11 @@ def envelope_spectrum(
     if band is None:
         edges = _plain_band((0, 0.5), 1, x.dtype)
     elif type(band) is tuple and all(type(number) in (int, float) for number in (sample_rate, *band)):
-        edges = _plain_band(band, sample_rate, x.dtype)
+        edges = _plain_band(band, sample_rate, x.dtype)  # type: ignore[arg-type]
     else:
         edges = _as_band(band, rates, x.shape[:-1], x.dtype)
-    return _frequencies(rates, x.shape[-1], x.dtype), _envelope_spectrum(x, edges, squared=bool(squared))
+    amplitudes = _envelope_spectrum(x, edges, squared=bool(squared))  # first, to run beside the next call
+    return _frequencies(rates, x.shape[-1], x.dtype), amplitudes
 
 
 def prewhiten(x: ArrayLike) -> Array:
@@ -141,7 +143,7 @@ def _envelope_spectrum(x: Array, band: Array, *, squared: bool) -> Array:
         return amplitudes * unit if squared else amplitudes
 
     # In bins. The slack keeps a bin that lies on an edge inside, whichever way the division rounds.
-    slack = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
+    slack: Any = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
     band, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (band, slack))
     return map_chunks(kernel, x, band * length * slack, row_bytes=24 * length)
 
@@ -164,7 +166,7 @@ def _prewhiten(x: Array) -> Array:
     return map_chunks(kernel, x, row_bytes=16 * length)
 
 
-@row_wise(lambda length, levels: 7 * length * levels, ranks=[0])
+@row_wise(lambda length, levels: 4 * length * levels, ranks=[0])
 def _kurtosis_band(x: Array, rates: Array, *, levels: int) -> Array:
     sizes = [2 ** (level + 3) for level in range(levels)]
     bands = np.array([((k - 1) / size, (k + 1) / size) for size in sizes for k in range(1, size // 2)])
@@ -182,12 +184,19 @@ def _kurtosis_band(x: Array, rates: Array, *, levels: int) -> Array:
 
 def _spectral_kurtosis(x: Array, size: int) -> Array:
     """`[row, time]` to `[row, bin]`, without the real bins at 0 Hz and Nyquist."""
-    hop, angles = size // 2, 2 * np.pi * np.arange(size) / size
+    hop, angles, length = size // 2, 2 * np.pi * np.arange(size) / size, x.shape[1]
     waves = np.exp(-1j * np.outer(np.arange(1, hop), angles)) * (0.5 - 0.5 * np.cos(angles))
-    halves = x[:, : x.shape[1] // hop * hop].reshape(x.shape[0], x.shape[1] // hop, hop)
-    frames = jnp.concatenate([halves[:, :-1], halves[:, 1:]], axis=2)
-    # So short a DFT is quicker as a matrix product.
-    basis = np.concatenate([waves.real, waves.imag]).astype(x.dtype)
-    parts = jnp.einsum("bn,rfn->brf", basis, frames, precision="highest")
-    power = parts[: hop - 1] ** 2 + parts[hop - 1 :] ** 2
-    return ((power**2).mean(axis=2) / (power.mean(axis=2) + _FLOOR) ** 2).T
+    # So short a DFT is quicker as a matrix product. Each column holds the frames that start in one block,
+    # and so the short sizes share the costly step, which is transposing.
+    block = max(hop, _BLOCK)
+    blocks, starts, frames = -(-length // block), np.arange(0, block, hop), length // hop - 1
+    padded = jnp.pad(x, ((0, 0), (0, (blocks + 1) * block - length)))
+    phases = padded.reshape(-1, blocks + 1, block).transpose(2, 0, 1)
+    columns = jnp.concatenate([phases[..., :-1], phases[..., 1:]])[: block + hop]
+    banded = np.stack([np.pad(waves, ((0, 0), (at, block - hop - at))) for at in starts.tolist()], axis=1)
+    basis = np.stack([banded.real, banded.imag]).astype(x.dtype)
+    real, imaginary = jnp.tensordot(basis, columns, 1, precision="highest")  # [bin, start, row, block]
+    is_whole = starts[:, None] + block * jnp.arange(blocks)[None] < frames * hop
+    power = jnp.where(is_whole[None, :, None], real**2 + imaginary**2, 0)
+    mean, mean_square = (p.sum(axis=3).sum(axis=1) / frames for p in (power, power**2))
+    return (mean_square / (mean + _FLOOR) ** 2).T
