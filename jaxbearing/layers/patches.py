@@ -1,8 +1,12 @@
 """Any 2-D convolution as one product of every output's patch with the kernel."""
 
+from functools import partial
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
+
+from jaxbearing.layers.barrier import unfused
 
 
 def conv2d(
@@ -19,9 +23,12 @@ def conv2d(
         first_tap, stop_tap = max(0, before - last), min(taps, before + length)
         kernel = lax.slice_in_dim(kernel, first_tap, stop_tap, axis=axis)
         x = jnp.pad(x, [padding[axis] if a == axis + 1 else (0, 0) for a in range(4)])
-        shifts = [lax.slice_in_dim(x, t, t + last + 1, stride, axis + 1) for t in range(first_tap, stop_tap)]
-        x = jnp.concatenate(shifts, axis=-1)
+        x = unfused(partial(_side_by_side, range(first_tap, stop_tap), last, stride, axis + 1), x)
     return pointwise(x, kernel)
+
+
+def _side_by_side(taps: range, last: int, stride: int, axis: int, x: Array) -> Array:
+    return jnp.concatenate([lax.slice_in_dim(x, tap, tap + last + 1, stride, axis) for tap in taps], axis=-1)
 
 
 def pointwise(x: Array, kernel: Array) -> Array:
