@@ -46,9 +46,11 @@ def run_studies(method: Method, studies: Mapping[str, Study], options: Experimen
         own = replace(options, protocol=study.protocol or options.protocol)
         try:
             data = recordings if own == options else recordings_for(own)
+            if study.shows == "sensors" and len(channels := _channels(method, data, own)) < 2:
+                raise DataError(f"failing one sensor needs two channels, and there is only {channels[0]!r}")
             jobs.append((name, study, own, in_every_condition(data) if own.protocol == "condition" else data))
         except DataError as error:
-            if options.study != "all" or own == options:
+            if options.study != "all" or (own == options and study.shows != "sensors"):
                 raise
             logging.getLogger("jaxbearing").warning("the study %s is left out: %s", name, error)
 
@@ -61,6 +63,10 @@ def run_studies(method: Method, studies: Mapping[str, Study], options: Experimen
     )
 
 
+def _channels(method: Method, recordings: list[Recording], options: ExperimentOptions) -> tuple[str, ...]:
+    return options.channel or common_channels(recordings, method.channel_count)
+
+
 def _compare(
     name: str,
     study: Study,
@@ -70,7 +76,7 @@ def _compare(
     folder: Path,
 ) -> Comparison:
     # The same in every study, so that a method's runs serve them all.
-    channels = options.channel or common_channels(recordings, method.channel_count)
+    channels = _channels(method, recordings, options)
     failures = [SensorFailure(channel, kind) for channel in channels for kind in ("dead", "swamped")]
     stresses: list[Stress] = [*NOISES, *(failures if len(channels) > 1 else ())]
     with progress_bar(f"study {name}") as progress:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -9,9 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from jaxbearing.data.recording import Recording, fingerprint
+from jaxbearing.data.recording import Recording
 from jaxbearing.data.splits import Protocol, Split
-from jaxbearing.data.windows import Windows
 from jaxbearing.errors import ArgumentError
 from jaxbearing.evaluation.evidence import class_view
 from jaxbearing.evaluation.holdout import divide, plan, train_and_score
@@ -45,7 +45,6 @@ class Runs:
         self._check_sensors([sides for _, _, sides, _ in jobs])
         shared, records = FeatureCache(), {name: list[Record]() for name in self.methods}
         identity = cache(lambda name: _identity(*next(job[1:3] for job in jobs if job[0] == name)))
-        data = fingerprint(self.recordings) if folder else None
 
         def report(index: int, run: str, done: int, total: int, status: str) -> None:
             if progress:
@@ -56,7 +55,11 @@ class Runs:
             viewed, path = self.views and not records[name] and method.target == "class", None
             tell = partial(report, index, f"{name}, seed {seed}")
             if folder:
-                key = (identity(name), data, _layout(sides), seed, self.stresses, self.devices, viewed)
+                data = [
+                    sides.protocol,
+                    *(s.fingerprint() for s in (sides.train, sides.validation, sides.test)),
+                ]
+                key = (identity(name), data, seed, self.stresses, self.devices, viewed)
                 path = folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.json"
             records[name].append(_once(path, partial(self._run, method, sides, seed, viewed, shared, tell)))
             tell(1, 1, "done")
@@ -96,30 +99,39 @@ class Runs:
                 )
 
     def _run(
-        self, method: Method, sides: Split, seed: int, viewed: bool, shared: FeatureCache, progress: Progress
+        self,
+        method: Method,
+        sides: Split,
+        seed: int,
+        viewed: bool,
+        shared: FeatureCache,
+        progress: Progress,
+        checkpoints: Path | None,
     ) -> Record:
         result = train_and_score(
-            method, sides, seed=seed, devices=self.devices, progress=progress, shared=shared
+            method,
+            sides,
+            seed=seed,
+            devices=self.devices,
+            progress=progress,
+            shared=shared,
+            checkpoints=checkpoints,
         )
         return record(result, self.stresses) | ({"view": class_view(result)} if viewed else {})
 
 
-def _once(path: Path | None, run: Callable[[], Record]) -> Record:
+def _once(path: Path | None, run: Callable[[Path | None], Record]) -> Record:
+    """`run` gets a folder for its checkpoints, which goes once its record is safe."""
     if path and path.exists():
         try:
             return json.loads(path.read_bytes())
         except ValueError:
             pass  # damaged since it was written, and so made again
-    text = json.dumps(run())
+    text = json.dumps(run(path and path.with_suffix("")))
     if path:
         write_whole(path, text)
+        shutil.rmtree(path.with_suffix(""), ignore_errors=True)
     return json.loads(text)
-
-
-def _layout(sides: Split) -> tuple:
-    parts: tuple[Windows, ...] = (sides.train, sides.validation, sides.test)
-    places = b"|".join(side.owners.tobytes() + side.starts.tobytes() for side in parts)
-    return sides.protocol, list(sides.train.recordings[0].channels), hashlib.sha256(places).hexdigest()
 
 
 def _identity(method: Method, sides: Split) -> tuple:

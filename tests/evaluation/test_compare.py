@@ -11,7 +11,7 @@ import jaxbearing as jb
 from jaxbearing.data.windows import Windows
 from jaxbearing.evaluation import runs
 from jaxbearing.evaluation.stress import stressed
-from jaxbearing.training import table
+from jaxbearing.training import checkpoints, table
 from tests.toy import Toy, tones
 
 SVM = jb.methods.SVM(window=32, hop=32, recipe=jb.Recipe(shares=(0.5, 0.2, 0.3)))
@@ -83,6 +83,25 @@ def test_a_finished_run_is_made_again_only_if_its_data_settings_or_code_changed(
         return {"spectrum": jnp.abs(jnp.fft.rfft(windows[:, 0])) ** 2}
 
     assert made([type("Toy", (Toy,), {"features": features})()], tones())[0] == 1
+
+
+def test_a_run_that_was_cut_short_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+
+    def stop(done, total, status):
+        if "epoch 1" in status:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        jb.compare([Toy()], tones(), folder=tmp_path, progress=stop)
+    said = []
+    resumed = jb.compare([Toy()], tones(), folder=tmp_path, progress=lambda *report: said.append(report[2]))
+    assert any("resuming" in status for status in said)
+    got, expected = (
+        each.rows["Toy"]["runs"][0]["history"] for each in (resumed, jb.compare([Toy()], tones()))
+    )
+    assert got == expected
+    assert not any(path.is_dir() for path in tmp_path.iterdir())
 
 
 def test_each_condition_trains_in_turn_without_the_class_that_one_lacks(splits):

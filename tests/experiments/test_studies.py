@@ -23,6 +23,7 @@ def studies_of(toy):
     return {
         "branches": Study("Branches", rows, paper, shows="classes"),
         "noise": Study("Noise", rows, shows="noise"),
+        "sensors": Study("Sensors", rows, shows="sensors"),
         "conditions": Study("Loads", {"toy": toy}, paper, protocol="condition"),
     }
 
@@ -77,9 +78,10 @@ def test_another_dataset_gets_no_published_figure_and_all_skips_what_cannot_run(
     run(f"--dataset sq --study all --out {tmp_path}/out")
     assert "paper's" not in capsys.readouterr().out
     assert "the study conditions is left out" in caplog.text
+    assert "the study sensors is left out: failing one sensor needs two channels" in caplog.text
     with pytest.raises(SystemExit):
         run("--study nothing")
-    assert "all or one of branches, noise, conditions" in capsys.readouterr().err
+    assert "all or one of branches, noise, sensors, conditions" in capsys.readouterr().err
 
 
 def test_one_method_under_the_condition_protocol(rig, tmp_path, capsys):
