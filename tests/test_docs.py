@@ -1,40 +1,89 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import jaxbearing as jb
+from jaxbearing.cli.main import main
+from tests.builders.conftest import data_dir  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 
 
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+
+
 @pytest.fixture
-def run_example(tmp_path, monkeypatch):
+def run_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(page, index):
-        text, names = (ROOT / "docs" / page).read_text(encoding="utf-8"), {"__name__": __name__}
-        exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[index], names)
+    def run(page, which=slice(None), edit=str):
+        names = {"__name__": __name__}
+        exec(edit("\n".join(blocks(page, "python")[which])), names)
         return names
 
     return run
 
 
-def test_the_guide_s_own_method_learns_saves_loads_and_is_compared(run_example):
-    names = run_example("extending.md", 0)
+def test_every_page_with_python_in_it_is_run_here():
+    pages = [page.name for page in (ROOT / "docs").glob("*.md") if blocks(page.name, "python")]
+    assert [page for page in pages if f'"{page}"' not in Path(__file__).read_text("utf-8")] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "check"),
+    [
+        ("ssa-and-stft.md", "image.shape == (32, 65, 61) and np.allclose(tone, clean[0], atol=1e-4)"),
+        ("cwt-and-statistics.md", "stretched.shape == (100, 64, 32) and values.shape == (100, 13)"),
+        ("diagnose.md", "abs(hz[amplitudes.argmax()] / (30 * 3.585) - 1) < 0.02"),
+        ("methods.md", "with_physics.needs_physics and not without_ssa.needs_physics"),
+        (
+            "unseen-bearings.md",
+            "result.model.predict(jb.simulate('outer', rpm=1500, bearing=60)).label == 'outer'",
+        ),
+        ("baselines.md", "deeper.depth == 4"),
+        ("long-runs.md", "len(model.classes) == 3 and any(Path('checkpoints').glob('step-*'))"),
+        ("studies.md", "[len(row['stressed']) for row in table.rows.values()] == [2, 2]"),
+    ],
+)
+def test_a_page_s_examples_give_what_it_says(run_page, page, check):
+    assert eval(check, {"np": np, "Path": Path, **run_page(page)})
+
+
+def test_the_guide_s_own_method_learns_and_its_learned_filter_raises_the_fault_line(run_page):
+    names = run_page("extending.md")
     assert names["model"].method == names["Rhythm"]()
     assert list(names["table"].rows) == ["Rhythm", "envelope"]
     assert names["table"].rows["Rhythm"]["accuracy"] > 0.8
-
-
-def test_the_guide_s_learned_filter_raises_the_fault_line_of_another_recording(run_example):
-    names = run_example("extending.md", 1)
     assert names["after"] > 3 * names["before"]
 
 
-def test_the_studies_example_scores_both_rows_under_both_noises(run_example):
-    rows = run_example("studies.md", 0)["table"].rows
-    assert [len(row["stressed"]) for row in rows.values()] == [2, 2]
+def test_the_tutorial_s_commands_print_what_it_shows(run_page, capsys):
+    run_page("tutorial.md")
+    for command, shown in zip(blocks("tutorial.md", "sh"), blocks("tutorial.md", "text"), strict=True):
+        main(shlex.split(command)[1:])
+        assert capsys.readouterr().out.strip() == shown.strip()
+
+
+def test_a_model_is_fitted_saved_and_exported_as_the_guides_say(run_page):
+    """With a far smaller MFFD, to be quick."""
+    small = "window=256, ssa_rank=None, image_widths=(8,), branches=('image',), recipe=jb.Recipe(epochs=1)"
+    names = run_page("python.md", edit=lambda code: code.replace("MFFD()", f"MFFD({small})"))
+    assert sum(names["prediction"].probabilities.values()) == pytest.approx(1, abs=1e-5)
+    names["model"].export("pump.jax")
+    assert run_page("own-models.md")["probabilities"].shape == (5, 5)
+
+
+def test_the_builder_example_reads_a_folder_of_cwru_files(run_page, recordings_folder, tmp_path):
+    """The page's first example downloads, which the builders' tests try against a local server."""
+    (tmp_path / "my").mkdir()
+    (tmp_path / "my" / "cwru").symlink_to(recordings_folder / "cwru")
+    assert run_page("datasets.md", slice(1, None))["example"]["sample_rate"] == 12_000
 
 
 def test_links_between_pages_lead_somewhere():
