@@ -141,6 +141,10 @@ class Method(ABC):
         return []
 
 
+def is_built_in(method: Method) -> bool:
+    return type(method).__module__.startswith("jaxbearing.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScikitMethod(Method):
     """Features for a scikit-learn classifier. It is fitted and scored, but never saved: that takes pickle."""

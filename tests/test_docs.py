@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import jaxbearing as jb
 from jaxbearing.cli.main import main
 from tests.builders.conftest import data_dir  # noqa: F401
 

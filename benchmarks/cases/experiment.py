@@ -20,7 +20,8 @@ import jaxbearing as jb
 from benchmarks.harness import Call, Peer, Workload, torch_device
 from benchmarks.training import torch_stepper
 from jaxbearing.evaluation.holdout import divide
-from jaxbearing.training.features import batches, scaled_samples
+from jaxbearing.training.batching import batches
+from jaxbearing.training.features import scaled_samples
 from jaxbearing.training.feed import epoch_picks
 from jaxbearing.training.loop import learning_rates, new_network
 from jaxbearing.training.table import FeatureTable

@@ -14,7 +14,8 @@ from benchmarks.cases import ssa, statistics
 from benchmarks.harness import Call, Peer, Workload, relative_error, torch_device
 from benchmarks.training import CLASSES, forward_flops, untrained
 from jaxbearing.data.windows import Windows
-from jaxbearing.training.features import BATCH, Scaling, extract
+from jaxbearing.training.batching import BATCH
+from jaxbearing.training.features import Scaling, extract
 
 RATE = statistics.SAMPLE_RATE
 FILES, LONGEST_SECONDS = 200, 1.0

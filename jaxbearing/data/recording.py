@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
-from threading import Condition
+from threading import RLock
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -20,7 +20,7 @@ Channels = Mapping[str, np.ndarray]
 _cache: LRUCache = LRUCache(
     CACHE_BUDGET, lambda channels: min(sum(x.nbytes for x in channels.values()), CACHE_BUDGET // 3)
 )
-_cache_lock = Condition()  # A thread waits for samples that another is loading.
+_cache_lock = RLock()  # held while loading too, since not every reader can be used from two threads
 
 
 class LazyChannels(Channels):
@@ -49,7 +49,7 @@ class LazyChannels(Channels):
     def digest(self) -> bytes:
         return _digest(self)
 
-    @cached(_cache, key=lambda self: self._key, condition=_cache_lock)
+    @cached(_cache, key=lambda self: self._key)
     def _samples(self) -> Channels:
         loaded = self._load()
         return {name: np.asarray(loaded[name]) for name in self._names}
@@ -57,7 +57,8 @@ class LazyChannels(Channels):
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self:
             raise KeyError(name)
-        return self._samples()[name]
+        with _cache_lock:
+            return self._samples()[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

@@ -9,6 +9,7 @@ from jaxtyping import Array
 from jaxbearing.method import Context, Features, ScikitMethod, require
 from jaxbearing.methods.envelope import FaultLineMethod, band_of, lines_of
 from jaxbearing.transforms.fault_lines import line_peaks
+from jaxbearing.transforms.quantities import over_deviation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +34,7 @@ class Forest(FaultLineMethod, ScikitMethod):
         peaks = line_peaks(
             x, context.sample_rate, band_of(context, self.band), lines, tolerance=self.tolerance
         )
-        rms = x.std(axis=-1)
-        z = x / jnp.where(rms > 0, rms, 1)[:, None]
+        rms, z = x.std(axis=-1), over_deviation(x)
         statistics = [rms, jnp.ptp(x, axis=-1), (z**4).mean(-1) - 3, (z**3).mean(-1), jnp.abs(z).max(-1)]
         return {"statistics": jnp.stack(statistics, axis=-1), "peaks": peaks}
 

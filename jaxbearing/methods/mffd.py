@@ -21,6 +21,7 @@ from jaxbearing.models.by_frequency import BandRGCNN
 from jaxbearing.models.fusion import DecisionFusion, FeatureFusion
 from jaxbearing.models.line_encoder import LineEncoder
 from jaxbearing.transforms.augmentation import equalised, shifted, with_failures
+from jaxbearing.transforms.quantities import over_deviation
 from jaxbearing.transforms.ssa import ssa
 from jaxbearing.transforms.stft import spectrogram
 
@@ -111,8 +112,7 @@ class MFFD(Method):
         return self.window // 8 if self.stft_size is None else self.stft_size
 
     def scaled(self, x: Array) -> Array:
-        level = jnp.std(x, axis=-1, keepdims=True)
-        return x / jnp.where(level > 0, level, 1) if self.normalise else x
+        return over_deviation(x) if self.normalise else x
 
     def denoise(self, x: Array) -> Array:
         return x if self.ssa_rank is None else ssa(x, window=self.ssa_window, rank=self.ssa_rank)

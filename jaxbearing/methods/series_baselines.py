@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import jax
-import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array
 
@@ -12,6 +11,7 @@ from jaxbearing.method import Context, Features, Method, Recipe, Shapes, require
 from jaxbearing.models.baselines import lenet, lstm, transformer, wdcnn
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.transforms.augmentation import shifted
+from jaxbearing.transforms.quantities import over_deviation
 
 NOISE_DB = (-4.0, 20.0)
 FRAMED = Recipe(
@@ -30,8 +30,7 @@ class Baseline(Method):
     normalise: bool = True
 
     def series(self, windows: Array) -> Array:
-        level = jnp.std(windows[:, 0], axis=-1, keepdims=True)
-        return windows[:, 0] / jnp.where(level > 0, level, 1) if self.normalise else windows[:, 0]
+        return over_deviation(windows[:, 0]) if self.normalise else windows[:, 0]
 
     def augment(self, windows: Array, key: Array) -> Array:
         noise_key, shift_key = jax.random.split(key)

@@ -12,7 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from jaxbearing.data.windows import Windows
-from jaxbearing.training.features import batches, scaled_samples
+from jaxbearing.training.batching import batches
+from jaxbearing.training.features import scaled_samples
 
 EXEMPLARS = 512
 BANDS = 16

@@ -1,7 +1,7 @@
 """From windows to a network's input. Training and prediction both come through here."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -13,10 +13,9 @@ from jaxtyping import Array
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.method import Context, Features, Method
+from jaxbearing.training.batching import BATCH, batches, call_padded, compiler_options, map_batches
 from jaxbearing.training.leaves import on_host
-from jaxbearing.transforms.cores import ONE_THREAD, on_all_cores, runs_on_cpu_now
 
-BATCH = 32
 HostFeatures = dict[str, np.ndarray]
 
 
@@ -46,32 +45,6 @@ class Scaling:
         )
 
 
-def batches(count: int, size: int = BATCH) -> Iterator[slice]:
-    return (slice(first, min(first + size, count)) for first in range(0, count, size))
-
-
-def call_padded(function: Callable, batch: Any, size: int | None = None) -> Any:
-    """Call on `size` rows (by default 1 or `BATCH`), so that no length compiles anew, and drop the filler."""
-    count = len(jax.tree.leaves(batch)[0])
-    size = size or (1 if count == 1 else BATCH)
-    if count != size:
-        batch = jax.tree.map(lambda leaf: leaf[np.minimum(np.arange(size), count - 1)], batch)
-    # Reading an unfinished array would hold up the other threads.
-    return jax.tree.map(lambda leaf: np.asarray(leaf.block_until_ready())[:count], function(batch))
-
-
-def keeps_to_one_core(method: Method) -> bool:
-    """Then its batches run side by side. Nobody has checked that a user's own code can."""
-    return type(method).__module__.startswith("jaxbearing.methods.")
-
-
-def map_batches(method: Method, function: Callable, items: Iterable) -> list:
-    """Map a function that runs the method's programs."""
-    if keeps_to_one_core(method) and runs_on_cpu_now():
-        return on_all_cores(function, items)
-    return list(map(function, items))
-
-
 @lru_cache(maxsize=64)
 def _programs(method: Method) -> tuple[Any, Any]:
     def features(inputs: tuple[Array, Context]) -> Features:
@@ -80,7 +53,7 @@ def _programs(method: Method) -> tuple[Any, Any]:
     def augment(seeds: Array, samples: Array) -> Array:
         return method.augment(samples, jax.random.wrap_key_data(seeds, impl="threefry2x32"))
 
-    options = ONE_THREAD if keeps_to_one_core(method) else None
+    options = compiler_options(method)
     return jax.jit(features, compiler_options=options), jax.jit(augment, compiler_options=options)
 
 

@@ -10,7 +10,8 @@ import jax
 import numpy as np
 
 from jaxbearing.training import parallel
-from jaxbearing.training.features import Scaling, batches
+from jaxbearing.training.batching import batches
+from jaxbearing.training.features import Scaling
 from jaxbearing.training.steps import STEPS_PER_DISPATCH, Examples
 from jaxbearing.training.table import FeatureTable
 

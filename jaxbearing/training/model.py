@@ -18,28 +18,18 @@ from jaxbearing.errors import DataError
 from jaxbearing.method import Features, Method
 from jaxbearing.models.output import Output
 from jaxbearing.training import export, storage
+from jaxbearing.training.batching import BATCH, batches, call_padded, compiler_options, map_batches
 from jaxbearing.training.familiarity import Familiarity
-from jaxbearing.training.features import (
-    BATCH,
-    HostFeatures,
-    batches,
-    call_padded,
-    context_of,
-    extract,
-    feature_batches,
-    keeps_to_one_core,
-    map_batches,
-    scaled_samples,
-)
+from jaxbearing.training.features import HostFeatures, context_of, extract, feature_batches, scaled_samples
 from jaxbearing.training.prediction import Prediction, conclude
 from jaxbearing.training.targets import TARGETS
-from jaxbearing.transforms.cores import ONE_THREAD, THREADS, runs_on_cpu_now
+from jaxbearing.transforms.cores import THREADS, runs_on_cpu_now
 
 CPU_BATCH = 8  # As quick for each window as more, and a short recording is padded less.
 
 
 @lru_cache(maxsize=16)
-def _forward(graph: nnx.GraphDef, layout: Any, on_one_core: bool) -> Callable[[list, Features], Output]:
+def _forward(graph: nnx.GraphDef, layout: Any, options: tuple) -> Callable[[list, Features], Output]:
     """On flat weights, since hashing a network's structure at every call takes longer than one window."""
 
     def run(weights: list, features: Features) -> Output:
@@ -47,7 +37,7 @@ def _forward(graph: nnx.GraphDef, layout: Any, on_one_core: bool) -> Callable[[l
         network.eval()
         return network(features)
 
-    return jax.jit(run, compiler_options=ONE_THREAD if on_one_core else None)
+    return jax.jit(run, compiler_options=dict(options))
 
 
 def _join(outputs: list[Output]) -> Output:
@@ -135,4 +125,4 @@ class Model(storage.TrainedOn):
     def _run(self) -> Callable[[Features], Output]:
         graph, state = nnx.split(self.network)
         weights, layout = jax.tree.flatten(state)
-        return partial(_forward(graph, layout, keeps_to_one_core(self.method)), weights)
+        return partial(_forward(graph, layout, tuple(compiler_options(self.method).items())), weights)

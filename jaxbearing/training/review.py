@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbearing.errors import TrainingError
 from jaxbearing.training import parallel, steps
-from jaxbearing.training.features import batches, call_padded
+from jaxbearing.training.batching import batches, call_padded
 from jaxbearing.training.model import Model
 from jaxbearing.training.table import BLOCK, FeatureTable
 from jaxbearing.training.targets import TARGETS, Target

@@ -20,9 +20,10 @@ import tensorstore
 from flax import nnx
 
 from jaxbearing.errors import DataError
-from jaxbearing.method import Method
+from jaxbearing.method import Method, is_built_in
 from jaxbearing.training.familiarity import Familiarity
 from jaxbearing.training.features import Scaling
+from jaxbearing.training.workspace import refuse_other_work
 
 FORMAT_VERSION = 2
 MAX_DESCRIPTION_BYTES = 2**24
@@ -90,21 +91,6 @@ def _seal(entries: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps({**entries, "sha256": None}, sort_keys=True).encode()).hexdigest()
 
 
-def claim_empty_folder(folder: str | PathLike) -> Path:
-    """Create the folder if need be, and refuse one that holds anything or cannot be written."""
-    path = Path(folder)
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise DataError(
-            f"{path} already holds other work, which is never overwritten: name a new or empty folder"
-        )
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-    except OSError as error:
-        raise DataError(f"{path} cannot be written ({error.strerror}): name another folder") from error
-    return path.resolve()
-
-
 def _named(network: nnx.Module) -> dict[str, nnx.Variable]:
     return {".".join(map(str, path)): v for path, v in nnx.to_flat_state(nnx.state(network, STORED))}
 
@@ -129,14 +115,15 @@ def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.M
     description = Description(
         format_version=FORMAT_VERSION,
         method=type(method).__name__,
-        built_in=type(method).__module__.startswith("jaxbearing."),
+        built_in=is_built_in(method),
         settings=msgspec.to_builtins(method),
         weights_sha256=digest(arrays),
         **data.trained_on(),
     )
     entries = msgspec.json.decode(msgspec.json.encode(description))
     text = msgspec.json.format(msgspec.json.encode({**entries, "sha256": _seal(entries)}))
-    path = claim_empty_folder(folder)
+    refuse_other_work(Path(folder), resumable=False)
+    (path := Path(folder).resolve()).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path, prefix=".saving-") as staging:
         with checkpointer() as writer:
             writer.save(Path(staging, "weights"), arrays)

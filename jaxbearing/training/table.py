@@ -11,16 +11,8 @@ import numpy as np
 from jaxbearing.data.windows import Windows
 from jaxbearing.method import Method
 from jaxbearing.training import parallel
-from jaxbearing.training.features import (
-    BATCH,
-    HostFeatures,
-    Scaling,
-    batches,
-    feature_batches,
-    map_batches,
-    program_of,
-    shapes_of,
-)
+from jaxbearing.training.batching import BATCH, batches, map_batches
+from jaxbearing.training.features import HostFeatures, Scaling, feature_batches, program_of, shapes_of
 from jaxbearing.training.spill import DiskRows
 from jaxbearing.training.targets import Target, truth_of
 

@@ -49,12 +49,11 @@ class Claim(msgspec.Struct):
         return next(_changes("", old, new), None)
 
 
-def refuse_other_work(folder: Path) -> None:
+def refuse_other_work(folder: Path, *, resumable: bool = True) -> None:
     """The check that needs no data, and so can come before a download."""
-    is_free = not folder.exists() or (
-        folder.is_dir() and {p.name for p in folder.iterdir()} <= {LOCK, PARTIAL}
-    )
-    if not is_free and not Claim.on(folder):
+    traces = {LOCK, PARTIAL} if resumable else set()
+    is_free = not folder.exists() or (folder.is_dir() and {p.name for p in folder.iterdir()} <= traces)
+    if not is_free and not (resumable and Claim.on(folder)):
         raise DataError(
             f"{folder} already holds other work, which is never overwritten: name a new or empty folder"
         )

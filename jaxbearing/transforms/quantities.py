@@ -68,6 +68,12 @@ def peak_of(x: Array) -> Array:
     return jnp.where(peak == 0, 1, jnp.minimum(peak, 0.125 * jnp.finfo(x.dtype).max))
 
 
+def over_deviation(x: Array) -> Array:
+    """Each signal in units of its standard deviation. A constant one stays as it is."""
+    deviation = jnp.std(x, axis=-1, keepdims=True)
+    return x / jnp.where(deviation > 0, deviation, 1)
+
+
 def safe_sqrt(x: Array) -> Array:
     """The square root, with a value and a gradient of zero where `x` is not above zero."""
     return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
