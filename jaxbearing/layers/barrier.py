@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 def unfused(function: Callable[..., Any], *arrays: Array) -> Any:
     """Keep what made `arrays` out of `function`'s loop, where it would be redone one number at a time."""
-    if jax.__version_info__ >= (0, 11):
+    if jax.__version_info__ >= (0, 11) or arrays[-1].size == 0:
         return function(*jax.lax.optimization_barrier(arrays))
 
     # This XLA drops barriers before it fuses, but cannot see through a branch that is never taken.
