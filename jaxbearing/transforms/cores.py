@@ -28,7 +28,7 @@ ONE_THREAD = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
-SHORTEST_BLOCK, LONGEST_BLOCK = 2e-3, 6e-3  # seconds: worth handing over, and still in cache when copied
+SHORTEST_BLOCK = 2e-3  # seconds of work that are worth handing to a thread
 LONG_SIGNAL = 2**16  # From this many samples, one signal's operations are worth sharing out.
 ALIGNMENT = 64  # JAX takes over such an array without a copy.
 
@@ -70,28 +70,35 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def row_wise(nanoseconds: Callable[..., float], ranks: Sequence[int] = ()) -> Callable[..., "_RowWise"]:
+def row_wise(
+    nanoseconds: Callable[..., float], ranks: Sequence[int] = (), most_seconds: float = 6e-3
+) -> Callable[..., "_RowWise"]:
     """`jax.jit` for `function(x, *arrays, **static)`, which treats each signal of `x[..., time]` by itself.
 
     Args:
         nanoseconds: From the length and the static arguments, roughly how long one core takes for a signal.
         ranks: Of each further array where it serves all signals. With more axes, it has a part for each.
+        most_seconds: For one block. Less keeps a large result in cache until it is copied.
     """
-    return partial(_RowWise, nanoseconds, ranks)
+    return partial(_RowWise, nanoseconds, ranks, most_seconds)
 
 
 class _RowWise:
-    def __init__(self, nanoseconds: Callable, ranks: Sequence[int], function: Callable[..., Array]) -> None:
-        self._nanoseconds, self._ranks = nanoseconds, ranks
+    def __init__(
+        self, nanoseconds: Callable, ranks: Sequence[int], most_seconds: float, function: Callable[..., Array]
+    ) -> None:
+        self._nanoseconds, self._ranks, self._most_seconds = nanoseconds, ranks, most_seconds
         static = inspect.getfullargspec(function).kwonlyargs
         self._anywhere = jax.jit(function, static_argnames=static)
         self._on_one_core = jax.jit(function, static_argnames=static, compiler_options=ONE_THREAD)
         self._compiled = lru_cache(maxsize=64)(self._compile)
 
     def __call__(self, x: Any, *arrays: Any, **static: Any) -> Array:
+        length = x.shape[-1]
+        if get_opaque_trace_state() == _UNTRACED and x.size == length < LONG_SIGNAL:
+            return self._on_one_core(x, *arrays, **static)  # Planning would take as long as one window.
         if not runs_on_cpu_now():
             return self._anywhere(x, *arrays, **static)
-        length = x.shape[-1]
         rows, each = x.size // length, 1e-9 * self._nanoseconds(length, **static)
         if length >= LONG_SIGNAL and rows < THREADS:
             with _all_cores:
@@ -100,7 +107,7 @@ class _RowWise:
         # A committed array stays where it is, and the threads would not see a local `enable_x64`.
         if blocks < 2 or x.dtype != np.float32 or getattr(x, "committed", False):
             return self._on_one_core(x, *arrays, **static)
-        longest = 2 ** max(3 if length < LONG_SIGNAL else 0, round(math.log2(LONGEST_BLOCK / each)))
+        longest = 2 ** max(3 if length < LONG_SIGNAL else 0, round(math.log2(self._most_seconds / each)))
         rounds = math.ceil(rows / (blocks * longest))
         # Few rounds must come out even. Many need not, and then one program serves any number of rows.
         block = longest if rounds > 4 else math.ceil(rows / (blocks * rounds))

@@ -59,7 +59,7 @@ def hz_to_scales(frequencies: Numbers, *, sample_rate: float, omega0: float = 6.
     return at_one_hz / as_numbers("frequencies", frequencies, at_one_hz / MAX_SCALE, sample_rate / 2, reason)
 
 
-@row_wise(lambda length, scales, **_: 3.6 * length * len(scales))
+@row_wise(lambda length, scales, **_: 3.6 * length * len(scales), most_seconds=1e-3)
 def _cwt(x: Array, *, scales: tuple[float, ...], omega0: float) -> Array:
     length = x.shape[-1]
     # The small scales need so little padding that they might as well share it.

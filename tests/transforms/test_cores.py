@@ -17,11 +17,10 @@ def every_job_is_worth_sharing():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cores, "THREADS", 3)
         patch.setattr(cores, "SHORTEST_BLOCK", 1e-12)
-        patch.setattr(cores, "LONGEST_BLOCK", 1e-9)
         yield
 
 
-@cores.row_wise(lambda length, **_: length, ranks=[0])
+@cores.row_wise(lambda length, **_: length, ranks=[0], most_seconds=1e-9)
 def raised(x, gains, *, by):
     return x * gains[..., None] + by if gains.ndim else x * gains + by
 
