@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow_datasets as tfds
+from array_record.python.array_record_module import ArrayRecordWriter
 from filelock import FileLock
 from pymatreader import read_mat
 from scipy.io.matlab import loadmat, matfile_version
@@ -51,6 +52,14 @@ def _is_signal(samples: np.ndarray) -> bool:
     return (
         samples.dtype.kind in "fiu" and samples.size > 0 and np.abs(samples).max() <= np.finfo(np.float32).max
     )
+
+
+def _write_uncompressed(shard: Any, examples: Iterator[tuple[int, bytes]]) -> None:
+    """Compression saves a tenth to a third of the room, and more than halves the speed of reading."""
+    writer = ArrayRecordWriter(str(shard), "group_size:1,uncompressed")
+    for _, example in examples:
+        writer.write(example)
+    writer.close()
 
 
 def read_native_mat(path: Path, parse: Callable[[Mapping[str, Any], Path], Signals | None]) -> Signals | None:
@@ -244,7 +253,9 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         template = self._get_filename_template(SPLIT)
         shard = template.sharded_filepath(shard_index=0, num_shards=1)
         serialise = self.info.features.serialize_example
-        self._example_writer().write(shard, ((key, serialise(example)) for key, example in examples))
+        is_array_record = self.info.file_format is tfds.core.FileFormat.ARRAY_RECORD
+        write = _write_uncompressed if is_array_record else self._example_writer().write
+        write(shard, ((key, serialise(example)) for key, example in examples))
         lengths = [len(self.info.metadata["recordings"])]
         return [tfds.core.SplitInfo(SPLIT, lengths, shard.stat().length, filename_template=template)]
 

@@ -33,7 +33,7 @@ class _Moments(NamedTuple):
         width, rows = values.shape[-1] if values.ndim > 1 else 1, values.reshape(len(values), -1)
         size = rows.size // width
         mean = rows.sum(axis=0, dtype=np.float64).reshape(-1, width).sum(axis=0) / size
-        centred = rows - np.resize(mean, rows.shape[1])
+        centred = rows - np.tile(mean, rows.shape[1] // width)
         return cls(size, mean, np.einsum("ij,ij->j", centred, centred).reshape(-1, width).sum(axis=0))
 
     def merge(self, other: "_Moments") -> "_Moments":
