@@ -95,9 +95,12 @@ def _begin(options: argparse.Namespace) -> tables.Report:
 
 def _measured(report: tables.Report, options: argparse.Namespace) -> Iterator[str]:
     """Add each case to the report, and yield its name."""
+    import jax
+
     from benchmarks import cases, harness
 
     for case in dict.fromkeys(options.cases or cases.names()):
+        jax.clear_caches()  # or a first call could find an earlier case's program
         for workload in cases.workloads(case, options.quick):
             print(f"{case}: {workload.name}", file=sys.stderr)
             results = harness.measure(workload, harness.FEWEST_ROUNDS if options.quick else harness.ROUNDS)
