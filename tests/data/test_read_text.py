@@ -287,3 +287,11 @@ def test_damaged_text_is_read_or_refused_for_a_reason(tmp_path_factory, form, ed
         assert all(np.isfinite(samples).all() for samples in jb.read(path).channels.values())
     except DataError as error:
         assert error.__cause__ is None
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n", "\r\r\n", "\n# a note\n", '\n""\n'])
+def test_empty_rows_may_follow_a_header_of_column_numbers(tmp_path, gap):
+    rows = [",0,1", *(f"{row},{(-1) ** row * 0.5},{row % 3 - 0.25}" for row in range(30))]
+    (tmp_path / "a.csv").write_bytes(gap.join(rows).encode())
+    channels = jb.read(tmp_path / "a.csv").channels
+    assert {name: x[:2].tolist() for name, x in channels.items()} == {"0": [0.5, -0.5], "1": [-0.25, 0.75]}

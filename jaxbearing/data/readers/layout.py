@@ -132,7 +132,8 @@ def _lay_out(head: list[str], sample: list[str], separator: str) -> Layout:
     kinds += [Kind.EMPTY] * (len(names) - width)
     names = names or [""] * width
     if not names[0] and any(names):
-        names[0] = "index" if split(head[start], separator)[0] in ("0", "1") else ""
+        firsts = (cells[0] for _, cells in _rows(head, separator, kinds, start))
+        names[0] = "index" if next(firsts, "") in ("0", "1") else ""
     names = distinct(names)
     metadata = [entry for line in head[:start] for entry in _entries(line)]
     return Layout(separator, start, names, kinds, dict(zip(names, units, strict=False)), metadata)
@@ -204,7 +205,7 @@ def _header(above: list[str], separator: str, width: int) -> tuple[list[str], li
 
 def _is_numbering(lines: list[str], separator: str, kinds: list[Kind]) -> bool:
     """Whether the first line numbers the columns, as pandas does for columns without a name."""
-    first, *rest = (split(line, separator) for line in lines if line.strip(BLANK))
+    first, *rest = (cells for line in lines if line.strip(BLANK) and (cells := split(line, separator)))
     numbers = [cell for cell in first if cell]
     if (
         not rest
