@@ -41,7 +41,7 @@ def _forward(graph: nnx.GraphDef, layout: Any, options: tuple) -> Callable[[list
 
 
 def _join(outputs: list[Output]) -> Output:
-    return outputs[0] if len(outputs) == 1 else jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
 
 
 @dataclass(frozen=True, eq=False)
