@@ -123,8 +123,12 @@ def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.M
     entries = msgspec.json.decode(msgspec.json.encode(description))
     text = msgspec.json.format(msgspec.json.encode({**entries, "sha256": _seal(entries)}))
     refuse_other_work(Path(folder), resumable=False)
-    (path := Path(folder).resolve()).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path, prefix=".saving-") as staging:
+    try:
+        (path := Path(folder).resolve()).mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=path, prefix=".saving-")
+    except OSError as error:
+        raise DataError(f"{folder} cannot be written ({error.strerror}): name another folder") from error
+    with scratch as staging:
         with checkpointer() as writer:
             writer.save(Path(staging, "weights"), arrays)
         # Orbax needs only that this marker exists, and fills it with the user's absolute path.

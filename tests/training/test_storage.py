@@ -94,6 +94,11 @@ def test_a_user_s_method_is_never_taken_for_the_built_in_of_its_name(tmp_path):
         jb.load_model(tmp_path)
 
 
+def test_a_folder_that_cannot_be_made_is_a_data_error(saved, tmp_path):
+    with pytest.raises(DataError, match="cannot be written"):
+        jb.load_model(saved[1], method=Toy).save(tmp_path / "new" / ("x" * 300))
+
+
 def test_a_model_does_not_tell_where_it_was_saved(saved):
     files = [path for path in saved[1].rglob("*") if path.is_file()]
     assert len(files) > 3
