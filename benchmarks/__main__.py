@@ -118,7 +118,7 @@ def _measured(report: tables.Report, options: argparse.Namespace) -> Iterator[st
 def hardware() -> dict[str, Any]:
     import jax
 
-    from jaxbearing.transforms.cores import CORES
+    from jaxbearing.backend import CORES
 
     cpuinfo = Path("/proc/cpuinfo")
     models = cpuinfo.read_text().partition("model name\t: ")[2].splitlines() if cpuinfo.exists() else []

@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from jaxbearing.transforms.cores import CORES
+from jaxbearing.backend import CORES
 
 Call = Callable[[], Any]
 

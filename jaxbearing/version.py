@@ -1,3 +1,3 @@
 """Raise it for every release: a run resumes on other traced code only if another release began it."""
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"

@@ -6,8 +6,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxbearing.backend import ONE_THREAD, runs_on_cpu_now
 from jaxbearing.method import Method, is_built_in
-from jaxbearing.transforms.cores import ONE_THREAD, on_all_cores, runs_on_cpu_now
+from jaxbearing.transforms.cpu.threads import on_all_cores
 
 BATCH = 32
 

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from flax import nnx
 
+from jaxbearing.backend import THREADS, runs_on_cpu_now
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.stretches import is_silent, stretches
 from jaxbearing.data.windows import Windows
@@ -23,7 +24,6 @@ from jaxbearing.training.familiarity import Familiarity
 from jaxbearing.training.features import HostFeatures, context_of, extract, feature_batches, scaled_samples
 from jaxbearing.training.prediction import Prediction, conclude
 from jaxbearing.training.targets import TARGETS
-from jaxbearing.transforms.cores import THREADS, runs_on_cpu_now
 
 CPU_BATCH = 8  # As quick for each window as more, and a short recording is padded less.
 

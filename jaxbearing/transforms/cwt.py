@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike as Numbers
 
 from jaxbearing.transforms.arguments import as_signal, check_elements
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cores import row_wise
+from jaxbearing.transforms.cpu.threads import row_wise
 from jaxbearing.transforms.interpolation import every_coefficient, fastest_bank
 from jaxbearing.transforms.morlet import (
     MAX_SCALE,

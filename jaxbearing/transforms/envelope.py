@@ -13,7 +13,7 @@ from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import fourier
 from jaxbearing.transforms.arguments import as_integer, as_signal
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cores import row_wise
+from jaxbearing.transforms.cpu.threads import row_wise
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, as_rates, peak_of, safe_sqrt
 
 _BLOCK = 32  # samples

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbearing.transforms.cores import LONG_SIGNAL
+from jaxbearing.transforms.cpu.threads import LONG_SIGNAL
 
 TWIDDLE_STEP = 32
 

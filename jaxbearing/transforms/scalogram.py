@@ -12,7 +12,7 @@ from scipy.fft import prev_fast_len
 
 from jaxbearing.transforms.arguments import as_integer, as_signal, check_elements
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cores import row_wise
+from jaxbearing.transforms.cpu.threads import row_wise
 from jaxbearing.transforms.morlet import (
     FilterBank,
     Octave,

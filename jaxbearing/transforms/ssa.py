@@ -24,7 +24,7 @@ from jaxbearing.transforms.arguments import (
     shown,
 )
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cores import row_wise
+from jaxbearing.transforms.cpu.threads import row_wise
 from jaxbearing.transforms.eigenvectors import leading_eigenvectors, one_by_one
 
 MAX_DENSE_WINDOW = 8192

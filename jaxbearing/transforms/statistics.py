@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 from jaxbearing.transforms.arguments import as_signal
 from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cores import row_wise
+from jaxbearing.transforms.cpu.threads import row_wise
 from jaxbearing.transforms.periodogram import periodogram, weighted_sums
 from jaxbearing.transforms.quantities import as_rates, peak_of, safe_sqrt
 

@@ -9,7 +9,7 @@ from scipy.fft import next_fast_len
 
 from jaxbearing.transforms.arguments import MAX_SAMPLES, as_integer, as_signal, check_choice, check_elements
 from jaxbearing.transforms.chunking import CPU_CHUNK_BYTES, map_chunks
-from jaxbearing.transforms.cores import row_wise
+from jaxbearing.transforms.cpu.threads import row_wise
 
 # Each taper is the sum over k of a[k] cos(2 pi k n / size).
 TAPERS = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08), "boxcar": (1.0,)}

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxbearing as jb
-from jaxbearing.transforms import cores
+from jaxbearing.transforms.cpu import threads as cores
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -6,7 +6,6 @@ also waits for the very threads that run programs, so two that are shared out at
 
 import inspect
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -18,16 +17,10 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from jax import Array
-from jax.extend.core import get_opaque_trace_state
 from threadpoolctl import ThreadpoolController
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = min(CORES, 16)  # Python cannot hand out blocks fast enough for more.
-ONE_THREAD = {
-    "xla_cpu_multi_thread_eigen": False,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-}
+from jaxbearing.backend import ONE_THREAD, THREADS, is_tracing, runs_on_cpu_now
+
 SHORTEST_BLOCK = 2e-3  # seconds of work that are worth handing to a thread
 LONG_SIGNAL = 2**16  # From this many samples, one signal's operations are worth sharing out.
 ALIGNMENT = 64  # JAX takes over such an array without a copy.
@@ -37,13 +30,6 @@ Result = TypeVar("Result")
 
 _all_cores = RLock()
 _pool = ThreadPoolExecutor(THREADS, __name__)
-with jax.core.eval_context():
-    _UNTRACED = get_opaque_trace_state()
-
-
-def runs_on_cpu_now() -> bool:
-    """As opposed to on an accelerator, or being traced for later."""
-    return get_opaque_trace_state() == _UNTRACED and jax.default_backend() == "cpu"
 
 
 def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -95,7 +81,7 @@ class _RowWise:
 
     def __call__(self, x: Any, *arrays: Any, **static: Any) -> Array:
         length = x.shape[-1]
-        if get_opaque_trace_state() == _UNTRACED and x.size == length < LONG_SIGNAL:
+        if not is_tracing() and x.size == length < LONG_SIGNAL:
             return self._on_one_core(x, *arrays, **static)  # Planning would take as long as one window.
         if not runs_on_cpu_now():
             return self._anywhere(x, *arrays, **static)
