@@ -1,29 +1,28 @@
 """Train on simulated data the size of all of Paderborn: streamed, and then held in memory."""
 
 import json
-import math
 import multiprocessing
 import resource
 import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import tyro
 
 import jaxbearing as jb
 from benchmarks.__main__ import hardware
+from jaxbearing import backend
+from jaxbearing.cli.parsing import option, parse
 from jaxbearing.cli.process import set_up
 from jaxbearing.cli.train import method_named
 from jaxbearing.data.datasets import recordings_of
 from jaxbearing.data.simulator import CLASSES
-from jaxbearing.training import table
 from tfds_builders.builder import BearingBuilder, Selection
 from tfds_builders.catalogue import SKF_6205, Entry
 from tfds_builders.native import Signals
@@ -78,7 +77,7 @@ def measure(name: str, epochs: int, gigabytes: float, folder: str, in_memory: bo
 
     started = now()
     if in_memory:
-        table.MEMORY_BUDGET = math.inf  # type: ignore[assignment]
+        backend.HOST_TABLE_BYTES = sys.maxsize
         read = Simulated.CHANNELS[: method.channel_count]
         recordings = [replace(r, channels={key: r.channels[key] for key in read}) for r in recordings]
     result = jb.evaluate(
@@ -94,14 +93,18 @@ def measure(name: str, epochs: int, gigabytes: float, folder: str, in_memory: bo
     }
 
 
-def main(
-    method: str = "wdcnn", epochs: int = 1, gigabytes: float = 8.0, folder: Path = Path("/var/tmp")
-) -> None:
-    """Print the figures as JSON. Each side runs in a fresh process.
+@dataclass(frozen=True)
+class Options:
+    method: str = option("A built-in method. By default wdcnn.", "wdcnn")
+    epochs: int = option("By default 1.", 1, type=int)
+    gigabytes: float = option("The size of the dataset. By default 8.", 8.0, type=float)
+    folder: Path = option(
+        "Where the dataset lies meanwhile. By default /var/tmp.", Path("/var/tmp"), type=Path
+    )
 
-    Args:
-        folder: Where the dataset lies meanwhile.
-    """
+
+def main(method: str, epochs: int, gigabytes: float, folder: Path) -> None:
+    """Print the figures as JSON. Each side runs in a fresh process."""
     with (
         TemporaryDirectory(dir=folder) as data,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh,
@@ -132,4 +135,4 @@ def _prepare(gigabytes: float, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    main(**vars(parse(Options, __doc__, None)))

@@ -2,11 +2,22 @@
 
 from typing import Any
 
-from rich.table import Table
-from rich.text import Text
+from jaxbearing.report.table import Table
 
 Report = dict[str, Any]
 Record = dict[str, Any]  # a `harness.Result`, with its case and workload
+
+FIGURES = (
+    "Per item",
+    "Items/s",
+    "Spread",
+    "First call",
+    "Peak",
+    "Error / limit",
+    "Ratio",
+    "Goal",
+    "Of ceiling",
+)
 
 
 def cases(report: Report) -> list[str]:
@@ -33,11 +44,8 @@ def conditions(report: Report) -> str:
     )
 
 
-def detailed(report: Report, case: str) -> Table:
-    table = Table("Workload", "Implementation", title=case)
-    for header in ("Per item", "Items/s", "Spread", "First call", "Peak", "Error / limit", "Ratio", "Goal"):
-        table.add_column(header, justify="right")
-    table.add_column("Of ceiling", justify="right")
+def detailed(report: Report, case: str) -> str:
+    table = Table(["Workload", "Implementation", *FIGURES], [])
     for workload, records in workloads(report, case).items():
         for record in records:
             subset = f"first {record['items']}" if record["items"] != records[0]["items"] else ""
@@ -46,16 +54,16 @@ def detailed(report: Report, case: str) -> Table:
                 workload if record is records[0] else "",
                 record["name"] + (f" ({notes})" if notes else ""),
             ]
-            table.add_row(*map(Text, names), *_figures(record), end_section=record is records[-1])
-    return table
+            table.rows.append([*names, *_figures(record)])
+    return f"{case}\n{table.text()}\n"
 
 
-def _figures(record: Record) -> list[str | Text]:
+def _figures(record: Record) -> list[str]:
     error = "" if record["error"] is None else f"{record['error']:.0e} / {record['tolerance']:.0e}"
     if record["status"] != "timed":
         return [record["status"], "", "", "", "", error]
     low, high = record["quartiles"]
-    figures: list[str | Text] = [
+    figures: list[str] = [
         _duration(record["seconds_per_item"]),
         _rounded(record["items_per_second"]),
         f"±{(high - low) / record['seconds_per_item'] / 2:.0%}",
@@ -74,8 +82,7 @@ def markdown(report: Report, case: str) -> str:
     """One row for each workload, and one column for each peer. A missed goal is in italics."""
     grouped = workloads(report, case)
     peers = list(dict.fromkeys(_title(peer) for _, *others in grouped.values() for peer in others))
-    rows = [["Workload", "jaxbearing", "First call", "Working memory", "Of ceiling", *peers]]
-    rows.append(["---"] * len(rows[0]))
+    header, rows = ["Workload", "jaxbearing", "First call", "Working memory", "Of ceiling", *peers], []
     for workload, (ours, *others) in grouped.items():
         ratios = {_title(peer): _ratio(peer) for peer in others}
         memory, goal = _megabytes(ours["working_bytes"]), ours["memory_goal"]
@@ -85,7 +92,7 @@ def markdown(report: Report, case: str) -> str:
         rows.append(
             [workload, *times, memory, _share(ours), *(ratios.get(peer, "not run") for peer in peers)]
         )
-    return f"## {case}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"## {case}\n\n{Table(header, rows).markdown()}"
 
 
 def meets_goal(peer: Record) -> bool:
@@ -105,8 +112,8 @@ def _marked(text: str, met: bool) -> str:
     return text if met else f"*{text}*"
 
 
-def _verdict(goal: str, met: bool) -> Text:
-    return Text.assemble(goal, (" met", "green") if met else (" missed", "red"))
+def _verdict(goal: str, met: bool) -> str:
+    return f"{goal} met" if met else f"{goal} missed"
 
 
 def _share(ours: Record) -> str:

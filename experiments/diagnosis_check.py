@@ -7,14 +7,15 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import tyro
 from scipy import signal
 
 from jaxbearing.bearings import CATALOGUE, FAULT_TYPES
-from jaxbearing.cli.errors import option_errors, user_errors
+from jaxbearing.cli.errors import user_errors
+from jaxbearing.cli.parsing import option, parse
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.simulator import simulate
 from jaxbearing.diagnosis.verdict import diagnose
+from jaxbearing.report.table import Table
 
 Case = tuple[str, Recording]  # its row in the table, and one channel with its true faults
 
@@ -89,27 +90,27 @@ def tally(cases: Iterable[Case]) -> dict[str, Counter[str]]:
 def table(title: str, rows: dict[str, Counter[str]]) -> str:
     outcomes = ["right", "wrong", "none", "inconclusive"]
     total = {"all": sum(rows.values(), Counter())} if len(rows) > 1 else {}
-    cells = [[title, *outcomes], ["---"] * 5]
-    cells += [[row, *(str(counts[name]) for name in outcomes)] for row, counts in (rows | total).items()]
-    return "".join(f"| {' | '.join(line)} |\n" for line in cells)
+    cells = [[row, *(str(counts[name]) for name in outcomes)] for row, counts in (rows | total).items()]
+    return Table([title, *outcomes], cells).markdown()
 
 
 @dataclass(frozen=True)
 class Options:
-    source: Path | None = None
-    """A folder with CWRU's files. Without it, only simulated signals are checked."""
-    healthy: int = 1000
-    """How many simulated healthy machines."""
-    faulty: int = 25
-    """How many simulated bearings of each fault type and geometry."""
-    seed: int = 100_000
-    """The first seed. Those below 10,000 were used in designing the verdict."""
+    source: Path | None = option(
+        "A folder with CWRU's files. Without it, only simulated signals are checked.", type=Path
+    )
+    healthy: int = option("How many simulated healthy machines. By default 1000.", 1000, type=int)
+    faulty: int = option(
+        "How many simulated bearings of each fault type and geometry. By default 25.", 25, type=int
+    )
+    seed: int = option(
+        "The first seed. Those below 10,000 were used in designing the verdict.", 100_000, type=int
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with user_errors():
-        with option_errors():
-            options = tyro.cli(Options, description=__doc__, args=arguments)
+        options = parse(Options, __doc__, arguments)
         first = options.seed
         if options.source:
             print(table("CWRU, faulty end", tally(cwru_faults(options.source))))

@@ -3,11 +3,12 @@
 Studies: branches, ssa, order, baselines, noise, sensors, conditions, or all.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import jaxbearing as jb
-from jaxbearing.cli.options import experiment_main
-from jaxbearing.evaluation.study import Study
+from jaxbearing.cli.command import command
+from jaxbearing.cli.options import ExperimentOptions
 
 # The paper's accuracies in percent. Its Table 5 swaps the two datasets, which is undone here.
 PAPER = {
@@ -26,11 +27,11 @@ PAPER = {
 }
 
 
-def method_for(preset: str) -> "jb.Method":
+def method_for(preset: str) -> "jb.methods.MFFD":
     return jb.methods.MFFD.paper() if preset == "paper" else jb.methods.MFFD()
 
 
-def studies_of(mffd: "jb.methods.MFFD") -> dict[str, Study]:
+def studies_of(mffd: "jb.methods.MFFD") -> "dict[str, jb.Study]":
     methods = jb.methods
     rgcnn = replace(mffd, branches=("image",))
     parts = {"MFFD": mffd, "RGCNN": rgcnn, "1DCNN": replace(mffd, branches=("series",))}
@@ -45,15 +46,26 @@ def studies_of(mffd: "jb.methods.MFFD") -> dict[str, Study]:
     }
     wdcnn = {"WDCNN": methods.WDCNN()}
     return {
-        "branches": Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
-        "ssa": Study("With and without SSA", parts | without_ssa, PAPER),
-        "order": Study("The order of gnConv", orders, PAPER),
-        "baselines": Study("Against five image networks", {"MFFD": mffd, **baselines}, PAPER),
-        "noise": Study("Noise on the test side", {**parts, **wdcnn}, shows="noise"),
-        "sensors": Study("One sensor dead or swamped", parts, shows="sensors"),
-        "conditions": Study("Other loads or speeds", {"MFFD": mffd, **wdcnn}, protocol="condition"),
+        "branches": jb.Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
+        "ssa": jb.Study("With and without SSA", parts | without_ssa, PAPER),
+        "order": jb.Study("The order of gnConv", orders, PAPER),
+        "baselines": jb.Study("Against five image networks", {"MFFD": mffd, **baselines}, PAPER),
+        "noise": jb.Study("Noise on the test set", {**parts, **wdcnn}, shows="noise"),
+        "sensors": jb.Study("One sensor dead or swamped", parts, shows="sensors"),
+        "conditions": jb.Study("Other loads or speeds", {"MFFD": mffd, **wdcnn}, protocol="condition"),
     }
 
 
+def main(arguments: Sequence[str] | None = None) -> None:
+    with command(ExperimentOptions, __doc__, arguments) as (options, setup):
+        mffd = method_for(options.preset)
+        if options.study is None:
+            recordings = setup.load_recordings()
+            results = jb.run_experiment(mffd, recordings, setup)
+            print(results)
+        else:
+            jb.run_studies(mffd, studies_of(mffd), options.study, setup, on_study=print)
+
+
 if __name__ == "__main__":
-    experiment_main(method_for, __doc__, studies_of=studies_of)
+    main()

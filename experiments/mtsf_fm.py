@@ -3,11 +3,12 @@
 Studies: branches, baselines, noise, conditions, or all.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import jaxbearing as jb
-from jaxbearing.cli.options import experiment_main
-from jaxbearing.evaluation.study import Study
+from jaxbearing.cli.command import command
+from jaxbearing.cli.options import ExperimentOptions
 
 # The paper's accuracies in percent.
 PAPER = {
@@ -21,11 +22,11 @@ PAPER = {
 }
 
 
-def method_for(preset: str) -> "jb.Method":
+def method_for(preset: str) -> "jb.methods.MTSFFM":
     return jb.methods.MTSFFM.paper() if preset == "paper" else jb.methods.MTSFFM()
 
 
-def studies_of(mtsf_fm: "jb.methods.MTSFFM") -> dict[str, Study]:
+def studies_of(mtsf_fm: "jb.methods.MTSFFM") -> "dict[str, jb.Study]":
     methods, whole = jb.methods, {"MTSF-FM": mtsf_fm}
     parts = whole | {f"{name} alone": replace(mtsf_fm, branches=(name,)) for name in mtsf_fm.branches}
     baselines = {
@@ -35,14 +36,25 @@ def studies_of(mtsf_fm: "jb.methods.MTSFFM") -> dict[str, Study]:
         "LeNet-5": methods.LeNet5(),
     }
     return {
-        "branches": Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
-        "baselines": Study("Against four baselines", {**whole, **baselines}, PAPER),
-        "noise": Study("Noise on the test side", parts, shows="noise"),
-        "conditions": Study(
+        "branches": jb.Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
+        "baselines": jb.Study("Against four baselines", {**whole, **baselines}, PAPER),
+        "noise": jb.Study("Noise on the test set", parts, shows="noise"),
+        "conditions": jb.Study(
             "Other loads or speeds", {**whole, "SVM": baselines["SVM"]}, protocol="condition"
         ),
     }
 
 
+def main(arguments: Sequence[str] | None = None) -> None:
+    with command(ExperimentOptions, __doc__, arguments) as (options, setup):
+        mtsf_fm = method_for(options.preset)
+        if options.study is None:
+            recordings = setup.load_recordings()
+            results = jb.run_experiment(mtsf_fm, recordings, setup)
+            print(results)
+        else:
+            jb.run_studies(mtsf_fm, studies_of(mtsf_fm), options.study, setup, on_study=print)
+
+
 if __name__ == "__main__":
-    experiment_main(method_for, __doc__, studies_of=studies_of)
+    main()

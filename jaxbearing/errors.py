@@ -1,5 +1,7 @@
 """The errors that a user can cause. Each message is one line that names the cause and the remedy."""
 
+import unicodedata
+
 
 class JaxbearingError(ValueError):
     """The root of every error that jaxbearing raises on purpose."""
@@ -15,3 +17,16 @@ class DataError(JaxbearingError):
 
 class TrainingError(JaxbearingError):
     """Training could not go on."""
+
+
+def require(valid: bool, name: str, value: object, expected: str) -> None:
+    if not valid:
+        raise ArgumentError(f"{name} must be {expected}, got {value!r}")
+
+
+def printable(text: str) -> str:
+    """Spell out line breaks and control codes, so that a user's text cannot steer the terminal."""
+    return "".join(
+        char if char.isprintable() or unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
+        for char in text
+    )

@@ -20,12 +20,13 @@ import jaxbearing as jb
 from benchmarks.harness import Call, Peer, Workload, torch_device
 from benchmarks.training import torch_stepper
 from jaxbearing.evaluation.holdout import divide
-from jaxbearing.training.batching import batches
-from jaxbearing.training.features import scaled_samples
+from jaxbearing.inference.batching import batches, scaled_samples
+from jaxbearing.methods.targets import TARGETS, truth_of
 from jaxbearing.training.feed import epoch_picks
 from jaxbearing.training.loop import learning_rates, new_network
+from jaxbearing.training.parallel import choose_devices
+from jaxbearing.training.preparation import prepare
 from jaxbearing.training.table import FeatureTable
-from jaxbearing.training.targets import TARGETS, truth_of
 
 TOLERANCE = 0.05  # of the accuracy, which varies as much with the seed
 
@@ -42,16 +43,19 @@ def run_command(module: str, cache: str) -> float:
 def with_torch(method: jb.Method) -> Call:
     import torch
 
-    from benchmarks.torch_features import standardised
+    from benchmarks.cases._torch_features import standardised
     from benchmarks.twins import twin
 
     recordings, recipe, target = jb.load_dataset("simulated"), method.recipe, TARGETS["class"]
-    sides = divide(method, recordings, protocol=None, condition=None, seed=0, channels=None)
-    table, classes = FeatureTable.for_training(method, sides.train, 0), target.classes(recordings)
-    parts = (sides.train, sides.validation, sides.test)
+    sets = divide(method, *prepare(method, recordings, None))
+    table, classes = (
+        FeatureTable.for_training(method, sets.train, 0, choose_devices(1)),
+        target.classes(recordings),
+    )
+    parts = (sets.train, sets.validation, sets.test)
     train, *held_out = (scaled_samples(windows, table.channel_rms) for windows in parts)
     labels = [truth_of(target, windows.sources, classes).argmax(axis=1) for windows in parts]
-    draws = range(1, table.rows.shape[1])
+    draws = range(1, table.copies)
     drawn = np.concatenate([train, *(jax.jit(method.augment)(train, jax.random.key(draw)) for draw in draws)])
     features_of, device = standardised(method, table.scaling()), torch_device()
     module = twin(new_network(method, tuple(table.shapes.items()), len(classes), jax.random.key(0))).to(

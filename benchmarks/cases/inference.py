@@ -12,10 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 import jaxbearing as jb
 from benchmarks.cases import ssa, statistics
 from benchmarks.harness import Call, Peer, Workload, relative_error, torch_device
-from benchmarks.training import CLASSES, forward_flops, untrained
+from benchmarks.training import CLASSES, Job, forward_flops
 from jaxbearing.data.windows import Windows
-from jaxbearing.training.batching import BATCH
-from jaxbearing.training.features import Scaling, extract
+from jaxbearing.inference.batching import on_first_device
+from jaxbearing.inference.forward import Scaling, classify, for_inference, host_features
 
 RATE = statistics.SAMPLE_RATE
 FILES, LONGEST_SECONDS = 200, 1.0
@@ -42,7 +42,7 @@ def with_torch(network: nnx.Module, job: Callable[[Callable], Call], compile_too
 
 def from_windows(model: jb.Model, read: Callable[[], Iterable[np.ndarray]], logits: Callable) -> Call:
     """The peer only cuts, centres and scores, where `predict` also checks and draws a timeline."""
-    from benchmarks.torch_features import standardised
+    from benchmarks.cases._torch_features import standardised
 
     method, features = model.method, standardised(model.method, model.scaling)
 
@@ -56,7 +56,7 @@ def from_windows(model: jb.Model, read: Callable[[], Iterable[np.ndarray]], logi
 def loaded_model(method: jb.Method, network: nnx.Module, recording: jb.Recording) -> jb.Model:
     """Familiar with the recording, and with a scaling that keeps its features within 1."""
     windows, channel_rms = Windows.cut([recording], method.window, method.hop), [1.0] * method.channel_count
-    features = extract(method, windows, channel_rms)
+    features = host_features(method, windows, channel_rms)
     peaks = {name: np.abs(x).reshape(-1, x.shape[-1]).max(axis=0, initial=1) for name, x in features.items()}
     means = {name: [0.0] * len(values) for name, values in peaks.items()}
     model = jb.Model(
@@ -70,7 +70,7 @@ def loaded_model(method: jb.Method, network: nnx.Module, recording: jb.Recording
         simulated=True,
     )
     with tempfile.TemporaryDirectory() as folder:
-        model.acquainted_with(windows).save(folder)
+        model.fit_novelty(windows).save(folder)
         return jb.load_model(folder)
 
 
@@ -80,14 +80,18 @@ def odds_error(predictions: list, logits: np.ndarray) -> float:
 
 
 def _workloads(method: jb.Method, quick: bool) -> Iterator[Workload]:
-    network, features = untrained(method, BATCH)
+    job = Job.of(method, steps=1)
+    network, features = job.network, job.features()
     x = ssa.noisy_tones(method.channel_count, int(LONGEST_SECONDS * RATE))
     names = [str(index + 1) for index in range(len(x))]
     model = loaded_model(method, network, jb.Recording(dict(zip(names, x, strict=True)), RATE))
 
     peer = Peer("PyTorch", partial(with_torch, network, lambda f: partial(f, features), not quick), 2, 1e-3)
-    title, flops = f"{method.name}'s network, batch {BATCH}", forward_flops(network, features)
-    yield Workload(title, lambda: model.forward(features).logits, [peer], flops=flops)
+    title, flops = f"{method.name}'s network, batch {job.batch}", forward_flops(network, features)
+    weights, scaling, raw = for_inference(network), on_first_device(job.scaling.arrays()), job.table.on_host()
+    yield Workload(
+        title, lambda: np.asarray(classify(method, weights, scaling, raw).logits), [peer], flops=flops
+    )
 
     def rival(read: Callable, compile_too: bool) -> Peer:
         prepare = partial(with_torch, network, partial(from_windows, model, read), compile_too)

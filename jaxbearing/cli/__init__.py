@@ -1,1 +1,1 @@
-"""The commands."""
+"""The commands: their options and their printing, and nothing else."""

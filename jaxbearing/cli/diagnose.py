@@ -1,19 +1,20 @@
 """`jaxbearing diagnose`: a verdict from the bearing's physics, with no training."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import tyro
-
 from jaxbearing.bearings import describe_geometry
-from jaxbearing.cli.errors import for_each_file, printable
+from jaxbearing.cli.errors import for_each_file
+from jaxbearing.cli.options import channel_option, files_argument, sample_rate_option
+from jaxbearing.cli.parsing import option
 from jaxbearing.cli.physics import PhysicsOptions
 from jaxbearing.data.readers import pick_channels, read
 from jaxbearing.diagnosis.stretch import Diagnosis
 from jaxbearing.diagnosis.verdict import diagnose
-from jaxbearing.errors import ArgumentError
+from jaxbearing.errors import ArgumentError, printable
 from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
 
 
@@ -21,16 +22,15 @@ from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
 class Diagnose(PhysicsOptions):
     """Look for a bearing's fault frequencies in vibration files. It needs no training."""
 
-    files: tyro.conf.Positional[tuple[Path, ...]]
-    """CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS."""
-    report: Path | None = None
-    """An HTML page to write, with the fault lines drawn on the envelope spectra."""
-    json: bool = False
-    """Print one JSON object per channel."""
-    sample_rate: float | None = None
-    """In Hz, for files that do not give it."""
-    channel: tyro.conf.UseAppendAction[list[str]]
-    """Judge only this channel. Repeat it for several."""
+    files: Sequence[Path] = files_argument()
+    report: Path | None = option(
+        "An HTML page to write, with the fault lines drawn on the envelope spectra.",
+        type=Path,
+        metavar="FILE",
+    )
+    json: bool = option("Print one JSON object per channel.", False, action="store_true")
+    sample_rate: float | None = sample_rate_option()
+    channel: Sequence[str] = channel_option("Judge only this channel. Repeat it for several.")
 
     def run(self) -> None:
         if self.chosen_geometry() is None:
@@ -91,8 +91,5 @@ def describe(file: str, channel: str, result: Diagnosis) -> str:
         f"  Bearing assumed: {describe_geometry(result.geometry)}",
     ]
     if result.evidence:
-        header, rows = evidence_table(result)
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        lines.append(f"  {speeds(result)}")
-        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
+        lines += [f"  {speeds(result)}", evidence_table(result).text(indent=2)]
     return "\n".join(lines) + "\n"

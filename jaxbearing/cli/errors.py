@@ -3,24 +3,14 @@
 import io
 import logging
 import os
-import re
 import signal
 import sys
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from pathlib import Path
 
 from jaxbearing.data.collection import UnlabelledFolderError
-from jaxbearing.errors import ArgumentError, DataError, JaxbearingError
-
-
-def printable(text: str) -> str:
-    """Spell out line breaks and control codes, so that a user's text cannot steer the terminal."""
-    return "".join(
-        char if char.isprintable() or unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
-        for char in text
-    )
+from jaxbearing.errors import ArgumentError, DataError, JaxbearingError, printable
 
 
 def print_error(error: Exception) -> None:
@@ -55,15 +45,35 @@ def _flush() -> None:
         raise
 
 
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
+@contextmanager
+def _notices() -> Iterator[None]:
+    """Show the library's notices, and other libraries' warnings, as plain lines on standard error."""
+    handler, ours = logging.StreamHandler(), logging.getLogger("jaxbearing")
+    handler.setFormatter(_OneLine())
+    level = ours.level
+    ours.setLevel(logging.INFO)
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+        ours.setLevel(level)
+
+
 @contextmanager
 def user_errors() -> Iterator[None]:
     """Exit with status 1 on a user's mistake, with 130 on Ctrl-C, and quietly on a closed pipe."""
-    logging.basicConfig(format="%(message)s")  # before a library sets up a noisier format
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     try:
         try:
-            yield
+            with _notices():
+                yield
         finally:
             _flush()
     except BrokenPipeError:
@@ -74,21 +84,3 @@ def user_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         raise SystemExit(128 + signal.SIGINT) from None
-
-
-@contextmanager
-def option_errors() -> Iterator[None]:
-    """Around a call of tyro: its boxed complaint about an option becomes one line."""
-    box = io.StringIO()
-    try:
-        with redirect_stderr(box):
-            yield
-    finally:
-        if complaint := re.sub(r"\x1b\[[\d;]*m", "", box.getvalue()):
-            # The first paragraph lies between the box's top and the first rule or blank line in it.
-            # Where standard output is not UTF-8, the top is a title over a rule of hyphens.
-            body = re.sub(r"^.*\n([ -]+\n)?", "", complaint, count=1)
-            paragraph = re.split(r"\n│[ ─]*│|\n╰|\n[ -]*\n", body)[0]
-            print_error(
-                ArgumentError(" ".join(paragraph.replace("│", "").split()).rstrip(".") + "; see --help")
-            )

@@ -3,10 +3,9 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-import tyro
-
+from jaxbearing.cli.options import model_argument
+from jaxbearing.cli.parsing import positional
 from jaxbearing.cli.predict import open_model
 
 
@@ -14,10 +13,8 @@ from jaxbearing.cli.predict import open_model
 class Export:
     """Write a model's features and network as one jax.export file, and print what it reads and returns."""
 
-    model: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="MODEL")]
-    """The --out folder of `jaxbearing train`, or the model/ in it."""
-    file: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="FILE")]
-    """A new file."""
+    model: Path = model_argument()
+    file: Path = positional("A new file.", "FILE", type=Path)
 
     def run(self) -> None:
         print(json.dumps(open_model(self.model).export(self.file)))

@@ -1,30 +1,30 @@
 """`jaxbearing info`: what a file holds."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tyro
 
-from jaxbearing.cli.errors import for_each_file, printable
+from jaxbearing.cli.errors import for_each_file
+from jaxbearing.cli.options import channel_option, files_argument, sample_rate_option
+from jaxbearing.cli.parsing import option
 from jaxbearing.data.readers import pick_channels, read
 from jaxbearing.data.recording import Recording
+from jaxbearing.errors import printable
+from jaxbearing.report.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
 class Info:
     """Show the channels and the sample rate of files."""
 
-    files: tyro.conf.Positional[tuple[Path, ...]]
-    """CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS."""
-    json: bool = False
-    """Print one JSON object per file."""
-    sample_rate: float | None = None
-    """In Hz, for files that do not give it."""
-    channel: tyro.conf.UseAppendAction[list[str]]
-    """Show only this channel. Repeat it for several."""
+    files: Sequence[Path] = files_argument()
+    json: bool = option("Print one JSON object per file.", False, action="store_true")
+    sample_rate: float | None = sample_rate_option()
+    channel: Sequence[str] = channel_option("Show only this channel. Repeat it for several.")
 
     def run(self) -> None:
         for_each_file(self.files, self._show)
@@ -55,12 +55,10 @@ def describe(summary: dict[str, Any]) -> str:
     rate, rpm, channels = summary["sample_rate"], summary["rpm"], summary["channels"]
     seconds = rate and max(channel["samples"] for channel in channels.values()) / rate
     facts = f"{rate:.10g} Hz, {seconds:.4g} s" if rate else "sample rate not known (give --sample-rate)"
-    width = max(len("channel"), *(len(printable(name)) for name in channels))
-    lines = [
-        f"{printable(summary['file'])}: {facts}" + (f", {rpm:g} rpm" if rpm else ""),
-        f"  {'channel':{width}} {'samples':>10} {'rms':>11} {'mean':>11} {'std':>11}",
+    title = f"{printable(summary['file'])}: {facts}" + (f", {rpm:g} rpm" if rpm else "")
+    levels = ("rms", "mean", "std")
+    rows = [
+        [name, str(each["samples"]), *(f"{each[key]:.5g}" for key in levels)]
+        for name, each in channels.items()
     ]
-    for name, channel in channels.items():
-        levels = " ".join(f"{channel[key]:11.5g}" for key in ("rms", "mean", "std"))
-        lines.append(f"  {printable(name):{width}} {channel['samples']:10} {levels}")
-    return "\n".join(lines)
+    return f"{title}\n{Table(['channel', 'samples', *levels], rows).text(indent=2)}"

@@ -1,14 +1,14 @@
 """The `jaxbearing` command. A sub-command imports JAX only when it runs, so that starting is quick."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
-import tyro
-
 from jaxbearing.cli.diagnose import Diagnose
-from jaxbearing.cli.errors import option_errors, user_errors
+from jaxbearing.cli.errors import user_errors
 from jaxbearing.cli.export import Export
 from jaxbearing.cli.info import Info
+from jaxbearing.cli.parsing import Parser, parse
 from jaxbearing.cli.predict import Predict
 from jaxbearing.cli.train import Train
 
@@ -23,13 +23,11 @@ COMMANDS: dict[str, Any] = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = Parser(prog="jaxbearing", description="Rolling-bearing fault diagnosis.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, kind in COMMANDS.items():
+        commands.add_parser(name, help=kind.__doc__)
     with user_errors():
-        with option_errors():
-            command = tyro.extras.subcommand_cli_from_dict(
-                COMMANDS,
-                prog="jaxbearing",
-                description="Rolling-bearing fault diagnosis.",
-                args=arguments,
-                config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
-            )
-        command.run()
+        name = parser.parse_args(arguments[:1]).command
+        parse(COMMANDS[name], COMMANDS[name].__doc__, arguments[1:], f"jaxbearing {name}").run()

@@ -1,88 +1,139 @@
-"""The command line that the experiments share. Parsing it imports no JAX, so `--help` is quick."""
+"""The options that several commands share. Parsing them imports no JAX, so `--help` is quick."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Any
 
-import tyro
+from jaxbearing.cli.parsing import option, positional
+from jaxbearing.errors import ArgumentError, require
 
-from jaxbearing.cli.errors import option_errors, user_errors
-from jaxbearing.errors import ArgumentError
-
-if TYPE_CHECKING:
-    from jaxbearing.evaluation.study import Study
-    from jaxbearing.method import Method
+DATASETS = ("simulated", "cwru", "sq", "paderborn", "ottawa", "files")
+PROTOCOLS = ("bearing", "condition", "recording", "time")
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """To train on several machines, run the same command on each. Under srun, none of these is needed."""
-
-    coordinator: str | None = None
-    """HOST:PORT, at which process 0 listens."""
-    processes: int | None = None
-    """How many there are. 1 keeps the tasks of an srun apart."""
-    process_id: int | None = None
-    """This one's number, from 0. Process 0 writes the results."""
+def files_argument() -> Any:
+    return positional("CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS.", "FILE", nargs="*", type=Path)
 
 
-ClusterOptions = Annotated[Cluster, tyro.conf.arg(name="")]
+def model_argument() -> Any:
+    return positional("The --out folder of `jaxbearing train`, or the model/ in it.", "MODEL", type=Path)
 
 
-@dataclass(frozen=True)
-class ExperimentOptions:
-    dataset: Literal["simulated", "cwru", "sq", "paderborn", "ottawa", "files"] | None = None
-    """By default simulated, or your own files where --source is given."""
-    source: Path | None = None
-    """A folder with the dataset's files, in place of a download; or your class folders or CSV manifest."""
-    config: str | None = None
-    """Which of a public dataset's recordings. By default the paper's selection."""
-    sample_rate: float | None = None
-    """In Hz, for files of your own that do not state theirs."""
-    channel: tuple[str, ...] = ()
-    """The channels to read, in order. By default the first ones."""
-    preset: Literal["default", "paper"] = "default"
-    """The paper preset follows the paper's sizes and recipe."""
-    protocol: Literal["bearing", "condition", "recording", "time", "paper"] | None = None
-    """What the test side is. By default the strictest that the data allows."""
-    conditions: tuple[str, ...] = ()
-    """Keep only these loads or speeds. Under --protocol condition on CWRU, by default 1 to 3 hp."""
-    study: str | None = None
-    """Compare several methods on the same splits, in place of training one. See the list above."""
-    epochs: int | None = None
-    """By default the preset's."""
-    precision: Literal["float32", "bfloat16"] | None = None
-    """Of the network's products in training. By default float32; bfloat16 needs hardware that has it."""
-    seed: int = 0
-    """Draws the split, the weights and the order of the windows."""
-    repeats: int = 1
-    """Runs, with seeds counting up from --seed."""
-    devices: int | None = None
-    """How many to train on. By default every GPU; a CPU can be split into as many as it has cores."""
-    out: Path | None = None
-    """A new or empty folder for the results, or a stopped run's to go on with. By default one under runs/."""
-    cluster: ClusterOptions = field(default_factory=Cluster)
+def sample_rate_option() -> Any:
+    return option("The sample rate, for files that do not state theirs.", type=float, metavar="HZ")
 
 
-def experiment_main(
-    method_for: Callable[[str], "Method"],
-    description: str | None,
-    arguments: Sequence[str] | None = None,
-    studies_of: Callable[[Any], Mapping[str, "Study"]] = lambda method: {},
-) -> None:
-    """Parse the command line, and run the method that `method_for` gives for the preset, or a study of it."""
-    with user_errors():
-        with option_errors():
-            options = tyro.cli(ExperimentOptions, description=description, args=arguments)
-        method = method_for(options.preset)
-        if options.study is None:
-            from jaxbearing.cli.experiment import run
+def channel_option(explanation: str) -> Any:
+    return option(explanation, (), action="append", metavar="NAME")
 
-            run(method, options)
-        elif options.cluster not in (Cluster(), Cluster(processes=1)):
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The options of every command that trains."""
+
+    epochs: int | None = option("By default the method's own.", type=int, metavar="N")
+    seed: int = option(
+        "Draws the split, the weights and the order of the windows. By default 0.", 0, type=int
+    )
+    devices: int | None = option(
+        "How many to train on. By default every GPU; a CPU can be split into as many as it has cores.",
+        type=int,
+        metavar="N",
+    )
+    out: Path | None = option(
+        "A new or empty folder for the results, or a stopped run's to resume. By default one under runs/.",
+        type=Path,
+        metavar="FOLDER",
+    )
+
+    def setup(self) -> dict[str, Any]:
+        """The options that `jb.Setup` takes."""
+        from jaxbearing.runs.setup import Setup
+
+        return {each.name: getattr(self, each.name) for each in fields(Setup) if hasattr(self, each.name)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(RunOptions):
+    """The options of the commands that can train on several machines."""
+
+    precision: str | None = option(
+        "Of the network's products in training. By default float32; bfloat16 needs hardware that has it.",
+        choices=("float32", "bfloat16"),
+    )
+    coordinator: str | None = option(
+        "To train on several machines, run the same command on each. Process 0 listens at this address. "
+        "Under srun, this option and the next two are not needed.",
+        metavar="HOST:PORT",
+    )
+    processes: int | None = option(
+        "How many there are. 1 keeps the tasks of an srun apart.", type=int, metavar="N"
+    )
+    process_id: int | None = option(
+        "This one's number, from 0. Process 0 writes the results.", type=int, metavar="N"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentOptions(ClusterOptions):
+    dataset: str | None = option(
+        "By default simulated, or your own files where --source is given.", choices=DATASETS
+    )
+    source: Path | None = option(
+        "A folder with the dataset's files, in place of a download; or your class folders or CSV manifest.",
+        type=Path,
+        metavar="PATH",
+    )
+    config: str | None = option("Which of a public dataset's recordings. By default the paper's selection.")
+    sample_rate: float | None = sample_rate_option()
+    channel: Sequence[str] = option(
+        "The channels to read, in order. By default the first ones.", (), nargs="*", metavar="NAME"
+    )
+    preset: str = option(
+        "The paper preset follows the paper's sizes and recipe.", "default", choices=("default", "paper")
+    )
+    protocol: str | None = option(
+        "What the test set is. By default the strictest that the data allows.", choices=(*PROTOCOLS, "paper")
+    )
+    conditions: Sequence[str] = option(
+        "Keep only these loads or speeds. Under --protocol condition on CWRU, by default 1 to 3 hp.",
+        (),
+        nargs="*",
+        metavar="NAME",
+    )
+    study: str | None = option(
+        "Compare several methods on the same splits, in place of training one. See above."
+    )
+    repeats: int = option("Runs, with seeds counting up from --seed. By default 1.", 1, type=int, metavar="N")
+
+    def __post_init__(self) -> None:
+        require(self.repeats >= 1, "--repeats", self.repeats, "1 or more")
+        is_alone = self.coordinator is None and self.process_id is None and self.processes in (None, 1)
+        if self.study is not None and not is_alone:
             raise ArgumentError("a --study runs on one machine: leave out --coordinator and its options")
-        else:
-            from jaxbearing.cli.study import run_studies
 
-            run_studies(method, studies_of(method), options)
+
+@dataclass(frozen=True, kw_only=True)
+class UnseenOptions(RunOptions):
+    dataset: str = option(
+        "Whose bearings to hold out. By default simulated.",
+        "simulated",
+        choices=("simulated", "cwru", "paderborn", "ottawa"),
+    )
+    source: Path | None = option(
+        "A folder with the dataset's files, in place of a download.", type=Path, metavar="FOLDER"
+    )
+    repeats: int = option(
+        "Splits, 100 by default. On CWRU each draw of test bearings gives two.", 100, type=int, metavar="N"
+    )
+    deep: int = option(
+        "Also score WDCNN, MFFD and MTSF-FM, on this many of the splits. Each takes minutes on a CPU.",
+        0,
+        type=int,
+        metavar="N",
+    )
+
+    def __post_init__(self) -> None:
+        require(self.repeats >= 1, "--repeats", self.repeats, "1 or more")
+        require(0 <= self.deep <= self.repeats, "--deep", self.deep, f"from 0 to {self.repeats}")

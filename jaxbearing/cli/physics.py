@@ -1,27 +1,27 @@
 """The options that say how fast the shaft turns and which bearing carries it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
-
-import tyro
 
 from jaxbearing.bearings import Geometry, geometry_of
+from jaxbearing.cli.parsing import option
 from jaxbearing.data.recording import Recording
-from jaxbearing.errors import ArgumentError
+from jaxbearing.errors import ArgumentError, require
 
 
 @dataclass(frozen=True, kw_only=True)
 class PhysicsOptions:
-    rpm: float | None = None
-    """The shaft's speed, in turns per minute. By default the file's own, if it states one."""
-    bearing: str | None = None
-    """A bearing in the catalogue, such as 6203 or 6205."""
-    geometry: Annotated[
-        tuple[int, float, float, float] | None,
-        tyro.conf.arg(metavar="BALLS BALL_DIAMETER PITCH_DIAMETER ANGLE_DEG"),
-    ] = None
-    """Any other bearing. The two diameters share any unit."""
+    rpm: float | None = option(
+        "The shaft's speed, in turns per minute. By default the file's own, if it states one.", type=float
+    )
+    bearing: str | None = option("A bearing in the catalogue, such as 6203 or 6205.")
+    geometry: Sequence[float] | None = option(
+        "Any other bearing. The two diameters share any unit.",
+        type=float,
+        nargs=4,
+        metavar=("BALLS", "BALL_DIAMETER", "PITCH_DIAMETER", "ANGLE_DEG"),
+    )
 
     def __post_init__(self) -> None:
         if self.rpm is not None and not 0 < self.rpm < math.inf:
@@ -32,7 +32,9 @@ class PhysicsOptions:
 
     def chosen_geometry(self) -> Geometry | None:
         if self.geometry is not None:
-            return Geometry(*self.geometry)
+            balls, *sizes = self.geometry
+            require(float(balls).is_integer(), "BALLS in --geometry", balls, "a whole number")
+            return Geometry(int(balls), *sizes)
         return None if self.bearing is None else geometry_of(self.bearing)
 
     def applied_to(self, recording: Recording) -> Recording:

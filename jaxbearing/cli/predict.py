@@ -5,20 +5,20 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import tyro
-
-from jaxbearing.cli.errors import for_each_file, printable
+from jaxbearing.cli.errors import for_each_file
+from jaxbearing.cli.options import channel_option, files_argument, model_argument, sample_rate_option
+from jaxbearing.cli.parsing import option
 from jaxbearing.cli.physics import PhysicsOptions
 from jaxbearing.cli.train import require_physics
 from jaxbearing.data.readers import pick_channels, read
 from jaxbearing.data.recording import Recording
-from jaxbearing.errors import DataError
+from jaxbearing.errors import DataError, printable
 
 if TYPE_CHECKING:
-    from jaxbearing.training.model import Model
-    from jaxbearing.training.prediction import Answer, Prediction
+    from jaxbearing.inference.model import Model
+    from jaxbearing.inference.prediction import Answer, Prediction
 
 SHOWN_PERIODS = 20
 
@@ -27,16 +27,13 @@ SHOWN_PERIODS = 20
 class Predict(PhysicsOptions):
     """Label files with a trained model, as a whole and over time."""
 
-    model: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="MODEL")]
-    """The --out folder of `jaxbearing train`, or the model/ in it."""
-    files: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="FILE ...")]
-    """CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS."""
-    json: bool = False
-    """Print one JSON object per file."""
-    sample_rate: float | None = None
-    """In Hz, for files that do not give it."""
-    channel: tyro.conf.UseAppendAction[list[str]]
-    """Where the names differ: the file's channels that stand for the model's, in its order."""
+    model: Path = model_argument()
+    files: Sequence[Path] = files_argument()
+    json: bool = option("Print one JSON object per file.", False, action="store_true")
+    sample_rate: float | None = sample_rate_option()
+    channel: Sequence[str] = channel_option(
+        "Where the names differ: the file's channels that stand for the model's, in its order."
+    )
 
     def run(self) -> None:
         model = open_model(self.model)
@@ -63,7 +60,7 @@ class Predict(PhysicsOptions):
 
 def open_model(folder: Path) -> "Model":
     from jaxbearing.cli.process import set_up
-    from jaxbearing.loading import load_model
+    from jaxbearing.inference.loading import load_model
 
     set_up()
     return load_model(folder / "model" if (folder / "model" / "model.json").exists() else folder)

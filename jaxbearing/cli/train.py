@@ -1,65 +1,57 @@
 """`jaxbearing train`: a model, its score and a report from your own labelled files."""
 
 import re
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-import tyro
+from typing import TYPE_CHECKING
 
 from jaxbearing import methods
-from jaxbearing.cli.options import Cluster, ClusterOptions, ExperimentOptions
+from jaxbearing.cli.command import running
+from jaxbearing.cli.options import PROTOCOLS, ClusterOptions, channel_option, sample_rate_option
+from jaxbearing.cli.parsing import option, positional
 from jaxbearing.cli.physics import PhysicsOptions
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import ArgumentError, DataError
 
 if TYPE_CHECKING:
-    from jaxbearing.method import Method
+    from jaxbearing.methods.base import Method
 
 
 @dataclass(frozen=True, kw_only=True)
-class Train(PhysicsOptions):
+class Train(PhysicsOptions, ClusterOptions):
     """Train on your own labelled files, and score on a part that is held out."""
 
-    source: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="FOLDER_OR_MANIFEST")]
-    """A folder with one sub-folder per class, or a CSV manifest."""
-    out: Path
-    """A new folder for metrics.json, report.html and model/, or a stopped run's to go on with."""
-    method: str = "mffd"
-    """Such as mffd, mtsf-fm, wdcnn, or envelope, which carries over to other bearings best."""
-    epochs: int | None = None
-    """By default the method's."""
-    sample_rate: float | None = None
-    """In Hz, for files that do not give it."""
-    channel: tyro.conf.UseAppendAction[list[str]]
-    """A channel to read; repeat it for several, in order. By default the first ones."""
-    protocol: Literal["bearing", "condition", "recording", "time"] | None = None
-    """What is held out. By default the strictest that the data allows."""
-    seed: int = 0
-    """Draws the split, the weights and the order of the windows."""
-    devices: int | None = None
-    """How many to train on. By default every GPU."""
-    precision: Literal["float32", "bfloat16"] | None = None
-    """Of the network's products in training. By default float32."""
-    cluster: ClusterOptions = field(default_factory=Cluster)
+    source: Path = positional(
+        "A folder with one sub-folder per class, or a CSV manifest.", "FOLDER_OR_MANIFEST", type=Path
+    )
+    out: Path = option(
+        "A new folder for metrics.json, report.html and model/, or a stopped run's to go on with.",
+        MISSING,
+        type=Path,
+        metavar="FOLDER",
+    )
+    method: str = option(
+        "Such as mffd (the default), mtsf-fm, wdcnn, or envelope, which carries over to other bearings best.",
+        "mffd",
+    )
+    sample_rate: float | None = sample_rate_option()
+    channel: Sequence[str] = channel_option(
+        "A channel to read; repeat it for several, in order. By default the first ones."
+    )
+    protocol: str | None = option(
+        "What is held out. By default the strictest that the data allows.", choices=PROTOCOLS
+    )
 
     def run(self) -> None:
-        from jaxbearing.cli.experiment import run
-        from jaxbearing.cli.selection import recordings_for
+        from jaxbearing.runs.experiment import run_experiment
 
         method = method_named(self.method)
-        shared: dict[str, Any] = {
-            f.name: getattr(self, f.name) for f in fields(ExperimentOptions) if hasattr(self, f.name)
-        }
-        options = replace(ExperimentOptions(**shared), channel=tuple(self.channel))
-
-        def load() -> list[Recording]:
-            recordings = [*map(self.applied_to, recordings_for(options))]
+        with running(self) as setup:
+            recordings = [*map(self.applied_to, setup.load_recordings())]
             for recording in recordings:
                 require_physics(method, recording)
-            return recordings
-
-        run(method, options, load=load)
+            print(run_experiment(method, recordings, setup))
 
 
 def require_physics(method: "Method", recording: Recording) -> None:
@@ -70,7 +62,7 @@ def require_physics(method: "Method", recording: Recording) -> None:
 
 def method_named(name: str) -> "Method":
     """A built-in method that can be saved. Case and punctuation do not count, so `mtsf-fm` is `MTSFFM`."""
-    from jaxbearing.method import ScikitMethod
+    from jaxbearing.methods.base import ScikitMethod
 
     def can_be_saved(kind: str) -> bool:
         return not issubclass(getattr(methods, kind), ScikitMethod)

@@ -111,6 +111,11 @@ class Recording:
         """What messages call it."""
         return self.source or "the recording"
 
+    @cached_property
+    def digest(self) -> bytes:
+        """A hash of the samples, taken once."""
+        return self.channels.digest if isinstance(self.channels, LazyChannels) else _digest(self.channels)
+
 
 def _digest(channels: Channels) -> bytes:
     digest = hashlib.sha256()
@@ -124,9 +129,5 @@ def _digest(channels: Channels) -> bytes:
 def fingerprint(recordings: Sequence[Recording]) -> str:
     """A digest of the samples and of all that is known about them, but not of where their files lie."""
     known = [field.name for field in fields(Recording) if field.name not in ("channels", "source")]
-    each = [
-        [r.channels.digest if isinstance(r.channels, LazyChannels) else _digest(r.channels)]
-        + [getattr(r, name) for name in known]
-        for r in recordings
-    ]
+    each = [[recording.digest, *(getattr(recording, name) for name in known)] for recording in recordings]
     return hashlib.sha256(repr(each).encode()).hexdigest()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxbearing.data.readers.vocabulary import is_operating
 from jaxbearing.data.recording import Channels, LazyChannels, Recording, fingerprint
@@ -142,8 +143,8 @@ class Windows:
         """[window, channel, time] in float64, each less its mean, since an offset can give the label away."""
         cuts = np.empty((len(self), len(self.recordings[0].channels), self.size))
         for owner in np.unique(self.owners):
+            rows = np.flatnonzero(self.owners == owner)
             for channel, signal in enumerate(self.recordings[owner].channels.values()):
-                for row in np.flatnonzero(self.owners == owner):
-                    cuts[row, channel] = signal[self.starts[row] : self.starts[row] + self.size]
+                cuts[rows, channel] = sliding_window_view(signal, self.size)[self.starts[rows]]
         cuts -= cuts.mean(axis=-1, keepdims=True)
         return cuts

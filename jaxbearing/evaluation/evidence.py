@@ -1,7 +1,6 @@
-"""What a report shows of one run's test side, beyond its scores. For a `class` target."""
+"""What a report shows of one run's test set, beyond its scores. For a `class` target."""
 
 from dataclasses import dataclass
-from typing import TypedDict
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,14 +9,15 @@ from sklearn.metrics import confusion_matrix
 
 from jaxbearing.data.windows import sample_rate_of
 from jaxbearing.evaluation.holdout import Result
-from jaxbearing.method import Illustration
-from jaxbearing.training.features import scaled_samples
-from jaxbearing.training.loop import Epoch
+from jaxbearing.inference.batching import scaled_samples
+from jaxbearing.methods.base import Illustration
+from jaxbearing.training.review import Epoch
 
 MAP_POINTS = 600
 
 
-class ClassView(TypedDict):
+@dataclass(frozen=True)
+class ClassView:
     """Plain values, so that a study can keep them. Classes are given by their index in `classes`."""
 
     classes: list[str]

@@ -1,12 +1,13 @@
 """Scores of a network's answers against the truth."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 from jaxtyping import ArrayLike
 from sklearn import metrics
 
-from jaxbearing.training.targets import Target
+from jaxbearing.methods.targets import Target
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class ClassScores:
 
 
 @dataclass(frozen=True)
-class Scores:
+class Headline:
     """Fractions. Precision, recall, F1 and AUROC are means over the classes."""
 
     accuracy: float
@@ -26,7 +27,15 @@ class Scores:
     recall: float
     f1: float
     macro_auroc: float
+
+
+@dataclass(frozen=True)
+class Scores(Headline):
     per_class: dict[str, ClassScores]
+
+
+def mean_headline(scores: Sequence[Headline]) -> Headline:
+    return Headline(*(float(np.mean([getattr(each, f.name) for each in scores])) for f in fields(Headline)))
 
 
 def score(target: Target, logits: ArrayLike, truth: np.ndarray, classes: tuple[str, ...]) -> Scores:

@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.splits import Split, class_of
 from jaxbearing.data.windows import RATE_TOLERANCE, Windows
-from jaxbearing.training.batching import batches
-from jaxbearing.training.familiarity import fair_sample
+from jaxbearing.inference.batching import batches
+from jaxbearing.inference.novelty import fair_sample
 from tfds_builders.messages import listing
 
 WINDOWS = 1024  # a side

@@ -1,4 +1,4 @@
-"""Harder test sides: added noise, and a sensor that has failed. Training never sees these signals."""
+"""Harder test sets: added noise, and a sensor that has failed. Training never sees these signals."""
 
 import math
 import zlib
@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxbearing.data.recording import LazyChannels, Recording
 from jaxbearing.data.windows import Windows
-from jaxbearing.method import require
+from jaxbearing.errors import require
 
 SWAMPING_DB = -20.0
 
@@ -35,7 +35,7 @@ class Noise:
     def name(self) -> str:
         return f"{self.colour} noise at {self.db:g} dB"
 
-    def spoil(self, channel: str, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def corrupt(self, channel: str, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         noise = rng.standard_normal(len(samples))
         if self.colour == "pink":
             spectrum = np.fft.rfft(noise)
@@ -59,11 +59,13 @@ class SensorFailure:
     def name(self) -> str:
         return f"{self.channel} {self.kind}"
 
-    def spoil(self, channel: str, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def corrupt(self, channel: str, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if channel != self.channel:
             return samples
         return (
-            np.zeros_like(samples) if self.kind == "dead" else Noise(SWAMPING_DB).spoil(channel, samples, rng)
+            np.zeros_like(samples)
+            if self.kind == "dead"
+            else Noise(SWAMPING_DB).corrupt(channel, samples, rng)
         )
 
 
@@ -71,11 +73,13 @@ Stress = Noise | SensorFailure
 
 
 def stressed(windows: Windows, stress: Stress, seed: int) -> Windows:
-    """The same windows of spoiled recordings. Every method gets the same noise on a channel."""
+    """The same windows of corrupted recordings. Every method gets the same noise on a channel."""
 
     def load(index: int, recording: Recording) -> dict[str, np.ndarray]:
         return {
-            name: stress.spoil(name, samples, np.random.default_rng((seed, index, zlib.crc32(name.encode()))))
+            name: stress.corrupt(
+                name, samples, np.random.default_rng((seed, index, zlib.crc32(name.encode())))
+            )
             for name, samples in recording.channels.items()
         }
 

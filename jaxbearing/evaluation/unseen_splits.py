@@ -14,8 +14,7 @@ from jaxbearing.data.datasets import load_dataset
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.simulator import simulated_dataset
 from jaxbearing.diagnosis.verdict import diagnose
-from jaxbearing.errors import DataError
-from jaxbearing.method import require
+from jaxbearing.errors import DataError, require
 
 CONFIGS = {"cwru": "unseen_bearings", "paderborn": "unseen_bearings", "ottawa": "all"}
 TUNING_DRAWS = 5  # settings were chosen on these, so they are never scored

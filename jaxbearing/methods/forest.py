@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, ScikitMethod, require
+from jaxbearing.errors import require
+from jaxbearing.methods.base import Context, Features, ScikitMethod
 from jaxbearing.methods.envelope import FaultLineMethod, band_of, lines_of
 from jaxbearing.transforms.fault_lines import line_peaks
 from jaxbearing.transforms.quantities import over_deviation

@@ -7,7 +7,7 @@ from typing import ClassVar
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Recipe, Shapes
+from jaxbearing.methods.base import Context, Features, Recipe, Shapes
 from jaxbearing.methods.mffd import log_spectrogram
 from jaxbearing.methods.series_baselines import NOISE_DB, Baseline
 from jaxbearing.models.baselines import efficientnet, mobilenet, resnet, shufflenet

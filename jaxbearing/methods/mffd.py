@@ -14,7 +14,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require
+from jaxbearing.errors import require
+from jaxbearing.methods.base import Context, Features, Illustration, Method, Recipe, Shapes
 from jaxbearing.methods.envelope import envelope_features
 from jaxbearing.models import cnn1d, rgcnn
 from jaxbearing.models.by_frequency import BandRGCNN

@@ -13,7 +13,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Illustration, Method, Recipe, Shapes, require
+from jaxbearing.errors import require
+from jaxbearing.methods.base import Context, Features, Illustration, Method, Recipe, Shapes
 from jaxbearing.models import vgg
 from jaxbearing.models.by_frequency import BandVGG
 from jaxbearing.models.fusion import FeatureFusion

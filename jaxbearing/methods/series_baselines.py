@@ -7,7 +7,8 @@ import jax
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Method, Recipe, Shapes, require
+from jaxbearing.errors import require
+from jaxbearing.methods.base import Context, Features, Method, Recipe, Shapes
 from jaxbearing.models.baselines import lenet, lstm, transformer, wdcnn
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.transforms.augmentation import shifted

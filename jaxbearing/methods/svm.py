@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from jaxtyping import Array
 
-from jaxbearing.method import Context, Features, Recipe, ScikitMethod
+from jaxbearing.methods.base import Context, Features, Recipe, ScikitMethod
 from jaxbearing.methods.mtsf_fm import MTSFFM, log_statistics
 
 

@@ -9,7 +9,7 @@ from jaxbearing.bearings import describe_geometry
 from jaxbearing.diagnosis.stretch import Diagnosis
 from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
 from jaxbearing.report.html import data_url, drawing, fill
-from jaxbearing.report.tables import Table
+from jaxbearing.report.table import Table
 
 COLOURS = {"inner": "#d55e00", "outer": "#0072b2", "ball": "#009e73", "cage": "#cc79a7"}
 HARMONICS = np.arange(1, 6)

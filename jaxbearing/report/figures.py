@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxbearing.evaluation.evidence import ClassView, Evidence
-from jaxbearing.method import Illustration
+from jaxbearing.methods.base import Illustration
 
 WIDTH = 10.0
 MARKERS = "os^Dv"
@@ -51,7 +51,7 @@ def learning_curves(evidence: Evidence) -> Figure:
 
 
 def confusion(view: ClassView) -> Figure:
-    counts, names = np.array(view["confusion"]), shortened(view["classes"])
+    counts, names = np.array(view.confusion), shortened(view.classes)
     side = min(WIDTH, 3 + 0.35 * len(names))
     figure, ((ax,),) = grid(1, 1, side, side)
     shares = counts / counts.sum(axis=1, keepdims=True)
@@ -70,7 +70,7 @@ def true_against_predicted(evidence: Evidence) -> Figure:
     true, predicted, names = (
         evidence.true[order],
         evidence.predicted[order],
-        shortened(evidence.view["classes"]),
+        shortened(evidence.view.classes),
     )
     figure, ((ax,),) = grid(1, 1, 1.6 + 0.2 * len(names))
     ax.step(range(len(true)), true, where="mid", color="0.6", label="true")
@@ -91,9 +91,9 @@ def true_against_predicted(evidence: Evidence) -> Figure:
 
 def embedding_map(view: ClassView) -> Figure:
     names, points, classes = (
-        shortened(view["classes"]),
-        np.array(view["map_points"]),
-        np.array(view["map_classes"]),
+        shortened(view.classes),
+        np.array(view.map_points),
+        np.array(view.map_classes),
     )
     figure, ((ax,),) = grid(1, 1, 5.0, 7.5)
     dots = [
@@ -112,7 +112,7 @@ def embedding_map(view: ClassView) -> Figure:
 
 def illustration(shown: Illustration, evidence: Evidence) -> Figure:
     """A row of panels per class; a lone panel per class is wrapped into rows."""
-    names, milliseconds = shortened(evidence.view["classes"]), 1000 * evidence.window_seconds
+    names, milliseconds = shortened(evidence.view.classes), 1000 * evidence.window_seconds
     panels = {title: np.asarray(panel) for title, panel in shown.panels.items()}
     cells = [(index, title) for index in range(len(names)) for title in panels]
     columns = len(panels) if len(panels) > 1 else min(3, len(names))

@@ -1,7 +1,7 @@
 """The words and the table that the terminal and the page both show of a diagnosis."""
 
 from jaxbearing.diagnosis.stretch import Diagnosis
-from jaxbearing.report.tables import Table
+from jaxbearing.report.table import Table
 
 REPORT_MARK = "<!-- jaxbearing diagnose -->"  # tells a page that may be written over
 

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,6 +29,11 @@ def data_url(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
+def pictures(drawn: Iterable[tuple[str, str, Figure]]) -> list[tuple[str, str, str]]:
+    """Each figure's heading, caption and `data_url`, as the `figures` macro takes them."""
+    return [(heading, caption, data_url(figure)) for heading, caption, figure in drawn]
+
+
 def fill(template: str, **values: Any) -> str:
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("jaxbearing.report", "."), autoescape=True)
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("jaxbearing.report"), autoescape=True)
     return templates.get_template(template).render(**values)

@@ -1,12 +1,12 @@
 """Figures that set a study's methods side by side."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from jaxbearing.evaluation.results import Accuracy
 from jaxbearing.report.figures import MARKERS, grid, shortened
 from jaxbearing.report.study_tables import Rows
 
@@ -17,20 +17,22 @@ def _style(index: int) -> dict:
     return {"color": f"C{index % 10}", "marker": MARKERS[index % len(MARKERS)], "ms": 4}
 
 
+def _percent(test: Accuracy) -> tuple[float, float]:
+    return 100 * test.accuracy, 100 * (test.accuracy_std or 0)
+
+
 def _legend(figure: Figure, handles: Sequence, rows: Rows) -> Figure:
     figure.legend(handles, shortened(rows), loc="outside right center", frameon=False)
     return figure
 
 
 def bars(rows: Rows, stresses: Sequence[str]) -> Figure:
-    """Accuracy on the test side as recorded, and under each of `stresses`."""
+    """Accuracy on the test set as recorded, and under each of `stresses`."""
     figure, ((ax,),) = grid(1, 1, 3.4)
     width, handles = 0.85 / len(rows), []
     for index, row in enumerate(rows.values()):
-        tests = enumerate([row, *map(row["stressed"].get, stresses)])
-        places, heights, spreads = np.transpose(
-            [(at, 100 * test["accuracy"], 100 * (test["accuracy_std"] or 0)) for at, test in tests if test]
-        )
+        tests = enumerate([row, *map(row.stressed.get, stresses)])
+        places, heights, spreads = np.transpose([(at, *_percent(test)) for at, test in tests if test])
         places += (index - (len(rows) - 1) / 2) * width
         handles.append(ax.bar(places, heights, width, yerr=spreads, color=_style(index)["color"]))
         ax.bar_label(handles[-1], fmt="%.1f", fontsize=7, padding=2)
@@ -43,7 +45,7 @@ def radar(rows: Rows) -> Figure:
     figure = Figure((7.5, 4.2), layout="constrained")
     ax = figure.add_subplot(projection="polar")
     angles = np.linspace(0, 2 * np.pi, len(MEASURES) + 1) + np.pi / 4
-    values = 100 * np.array([[row[key] for key in (*MEASURES, "accuracy")] for row in rows.values()])
+    values = 100 * np.array([[getattr(row, key) for key in (*MEASURES, "accuracy")] for row in rows.values()])
     handles = [ax.plot(angles, line, **_style(index))[0] for index, line in enumerate(values)]
     ax.set_xticks(angles[:-1], MEASURES.values())
     ax.tick_params(axis="x", pad=12)
@@ -54,14 +56,16 @@ def radar(rows: Rows) -> Figure:
 
 def convergence(rows: Rows) -> Figure:
     """Each network's first run."""
-    histories = {name: row["runs"][0]["history"] for name, row in rows.items()}
-    watched = all(epoch["validation_accuracy"] is not None for each in histories.values() for epoch in each)
+    histories = {name: row.runs[0].history for name, row in rows.items()}
+    validated = all(epoch.validation_accuracy is not None for each in histories.values() for epoch in each)
     titles = {"loss": "training loss", "accuracy": "training accuracy"}
-    titles |= {"validation_accuracy": "validation accuracy"} if watched else {}
+    titles |= {"validation_accuracy": "validation accuracy"} if validated else {}
     figure, (axes,) = grid(1, len(titles), 3.0)
     for ax, (key, title) in zip(axes, titles.items(), strict=True):
         handles = [
-            ax.plot(range(1, len(history) + 1), [epoch[key] for epoch in history], **_style(index))[0]
+            ax.plot(range(1, len(history) + 1), [getattr(epoch, key) for epoch in history], **_style(index))[
+                0
+            ]
             for index, history in enumerate(histories.values())
         ]
         ax.set(title=title, xlabel="epoch")
@@ -73,16 +77,8 @@ def against_noise(rows: Rows) -> Figure:
     figure, ((ax,),) = grid(1, 1, 3.6, 8)
     handles = []
     for index, row in enumerate(rows.values()):
-        levels = {
-            re.fullmatch(r"white noise at (.*) dB", name): test for name, test in row["stressed"].items()
-        }
-        decibels, means, spreads = np.transpose(
-            [
-                (float(m[1]), 100 * t["accuracy"], 100 * (t["accuracy_std"] or 0))
-                for m, t in levels.items()
-                if m
-            ]
-        )
+        white = [noise for noise in row.noises if noise.colour == "white"]
+        decibels, means, spreads = np.transpose([(n.db, *_percent(row.stressed[n.name])) for n in white])
         handles.append(ax.errorbar(decibels, means, spreads, capsize=2, **_style(index)))
     ax.set(xlabel="signal-to-noise ratio, dB (white noise)", ylabel="accuracy, %")
     ax.invert_xaxis()

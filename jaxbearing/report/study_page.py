@@ -1,22 +1,23 @@
 """One self-contained HTML page for an experiment's studies."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from matplotlib.figure import Figure
+from msgspec import UNSET
 
-from jaxbearing.report import figures, study_figures, study_tables, tables
-from jaxbearing.report.html import data_url, drawing, fill
+from jaxbearing.evaluation.results import Studies, StudyScores
+from jaxbearing.evaluation.stress import Noise
+from jaxbearing.report import figures, run_tables, study_figures, study_tables
+from jaxbearing.report.html import drawing, fill, pictures
 
-NOISE_IN_BARS = ("white noise at 0 dB", "white noise at -4 dB")
+NOISE_IN_BARS = (Noise(0), Noise(-4))
 
 
-def _figures(study: Mapping[str, Any]) -> Iterator[tuple[str, str, Figure]]:
-    rows, shows = study["rows"], study["shows"]
+def _figures(study: StudyScores) -> Iterator[tuple[str, str, Figure]]:
+    rows, shows = study.rows, study.shows
     first = next(iter(rows.values()))
-    stresses = study_tables.failures_of(first) or [
-        name for name in NOISE_IN_BARS if name in first["stressed"]
-    ]
+    noises = [noise.name for noise in first.noises if noise in NOISE_IN_BARS]
+    stresses = [failure.name for failure in first.sensor_failures] or noises
     yield "Accuracy", "Whiskers are standard deviations between seeds.", study_figures.bars(rows, stresses)
     if shows == "noise":
         yield (
@@ -27,29 +28,22 @@ def _figures(study: Mapping[str, Any]) -> Iterator[tuple[str, str, Figure]]:
     if shows in ("noise", "sensors"):
         return
     yield "Radar", "In percent. The centre is not zero.", study_figures.radar(rows)
-    yield "Convergence", f"From {tables.first_run(first)}.", study_figures.convergence(rows)
+    yield "Convergence", f"From {run_tables.first_run(first)}.", study_figures.convergence(rows)
     for name, row in rows.items() if shows == "classes" else ():
-        if "view" in row:
-            yield f"Confusion matrix: {name}", "Test windows of that run.", figures.confusion(row["view"])
+        if row.view is not UNSET:
+            yield f"Confusion matrix: {name}", "Test windows of that run.", figures.confusion(row.view)
             yield (
                 f"t-SNE: {name}",
                 "Distances between clusters mean little.",
-                figures.embedding_map(row["view"]),
+                figures.embedding_map(row.view),
             )
 
 
-def render(metrics: Mapping[str, Any]) -> str:
+def render(metrics: Studies) -> str:
     with drawing():
         studies = [
-            {
-                "title": study["title"],
-                "notes": study_tables.comparison_notes(study["rows"]),
-                "tables": study_tables.comparison_tables(study["rows"]),
-                "pictures": [
-                    (title, caption, data_url(figure)) for title, caption, figure in _figures(study)
-                ],
-            }
-            for study in metrics["studies"].values()
+            (study_tables.comparison(study.title, study.rows), pictures(_figures(study)))
+            for study in metrics.studies.values()
         ]
-    title = f"Studies on {tables.data_name(metrics)}"
-    return fill("study.html", title=title, studies=studies, simulated=metrics["simulated"])
+    title = f"Studies on {run_tables.data_name(metrics.dataset, metrics.simulated)}"
+    return fill("study.html", title=title, studies=studies, simulated=metrics.simulated)

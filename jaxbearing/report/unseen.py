@@ -2,96 +2,92 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from jaxbearing.evaluation.unseen_results import MeanOverSplits, MethodScores, UnseenSummary
 from jaxbearing.report.figures import WIDTH, grid
-from jaxbearing.report.html import data_url, drawing, fill
-from jaxbearing.report.tables import Table
+from jaxbearing.report.html import drawing, fill, pictures
+from jaxbearing.report.run_tables import percent
+from jaxbearing.report.table import Section, Table
 
-Summary = Mapping[str, Any]
 PUBLISHED_FOREST = {"cwru": 85.5, "paderborn": 69.7, "ottawa": 85.6}  # from the authors' saved outputs
 
 
-def title(summary: Summary) -> str:
-    return f"Unseen bearings: {'simulated data' if summary['simulated'] else summary['dataset']}"
+def section(summary: UnseenSummary) -> Section:
+    title = f"Unseen bearings: {'simulated data' if summary.simulated else summary.dataset}"
+    return Section(title, _tables(summary), _notes(summary))
 
 
-def notes(summary: Summary) -> list[str]:
+def _notes(summary: UnseenSummary) -> list[str]:
     lines = [
         "Protocol bearing: no physical bearing is on both sides of a split. Each second of vibration gets "
         "a yes or no for each fault type; an AUROC of 50 is chance.",
-        f"All splits draw on the same {summary['bearings']} bearings ({summary['signals']} signals), so "
+        f"All splits draw on the same {summary.bearings} bearings ({summary.signals} signals), so "
         "they are not independent trials. ± is the standard deviation over the splits.",
     ]
-    if summary["simulated"]:
+    if summary.simulated:
         lines.append("The signals are simulated: these scores say nothing about a real machine.")
     else:
         lines.append(
-            f"The published forest scores {PUBLISHED_FOREST[summary['dataset']]} on the original files "
+            f"The published forest scores {PUBLISHED_FOREST[summary.dataset]} on the original files "
             "(Vieira et al., arXiv:2509.22267)."
         )
-    if summary["dataset"] == "cwru":
+    if summary.dataset == "cwru":
         lines += [
             "The envelope method's settings were chosen on five other draws of these same bearings.",
             "CWRU's ball faults hardly show their lines, so a model trained here finds them largely by the "
             "lack of other lines, and can call a quiet healthy machine a ball fault.",
         ]
-    return [*lines, "The saved model is the envelope method's, from the first split."]
+    return [*lines, f"The saved model is the {summary.method} method's, from the first split."]
 
 
-def tables_of(summary: Summary) -> list[Table]:
+def _tables(summary: UnseenSummary) -> list[Table]:
     """The methods that ran on every split; and, if some ran on fewer, all of them on those."""
     methods = _methods(summary)
-    whole = {name: scores for name, scores in methods.items() if scores["splits"] == summary["splits"]}
-    return [_table(whole)] if whole == methods else [_table(whole), _table(summary["on_common_splits"])]
+    whole = {name: scores for name, scores in methods.items() if scores.splits == summary.splits}
+    return [_table(whole)] if whole == methods else [_table(whole), _table(summary.on_common_splits)]
 
 
-def render(summary: Summary) -> str:
+def render(summary: UnseenSummary) -> str:
     with drawing():
         drawn = [
             ("Every split", "One dot for each split, and a bar at the mean.", _every_split(summary)),
             (
                 "Every bearing, when held out",
-                "The envelope method's mean probability of each fault, in %. A frame marks the true fault.",
+                f"The {summary.method} method's mean probabilities, in %. A frame marks the true fault.",
                 _every_bearing(summary),
             ),
         ]
-        pictures = [(heading, caption, data_url(figure)) for heading, caption, figure in drawn]
+        shown = pictures(drawn)
     return fill(
         "unseen.html",
-        title=title(summary),
-        notes=notes(summary),
-        tables=tables_of(summary),
-        pictures=pictures,
-        simulated=summary["simulated"],
-        settings={name: json.dumps(scores["settings"]) for name, scores in _methods(summary).items()},
+        **section(summary)._asdict(),
+        pictures=shown,
+        simulated=summary.simulated,
+        settings={name: json.dumps(scores.settings) for name, scores in _methods(summary).items()},
     )
 
 
-def _methods(summary: Summary) -> dict[str, Summary]:
-    return {summary["method"]: summary, **summary["baselines"]}
+def _methods(summary: UnseenSummary) -> dict[str, MethodScores]:
+    return {summary.method: summary, **summary.baselines}
 
 
-def _table(methods: Mapping[str, Summary]) -> Table:
-    def percent(*fractions: float | None) -> list[str]:
-        return [f"{100 * fraction:.1f}" for fraction in fractions if fraction is not None]
-
+def _table(methods: Mapping[str, MeanOverSplits]) -> Table:
     rows = []
     for name, scores in methods.items():
-        macro = " ± ".join(percent(scores["macro_auroc"], scores["macro_auroc_std"]))
-        rows.append([name, str(scores["splits"]), macro, *percent(*scores["auroc"].values())])
-    return Table(["", "splits", "macro AUROC %", *next(iter(methods.values()))["auroc"]], rows)
+        macro = " ± ".join(percent(scores.macro_auroc, scores.macro_auroc_std, digits=1))
+        rows.append([name, str(scores.splits), macro, *percent(*scores.auroc.values(), digits=1)])
+    return Table(["", "splits", "macro AUROC %", *next(iter(methods.values())).auroc], rows)
 
 
-def _every_split(summary: Summary) -> Figure:
-    methods, faults = _methods(summary), list(summary["auroc"])
+def _every_split(summary: UnseenSummary) -> Figure:
+    methods, faults = _methods(summary), list(summary.auroc)
     figure = Figure((WIDTH, 1.2 + 0.5 * len(methods)), layout="constrained")
     axes = figure.subplots(1, 1 + len(faults), sharex=True, sharey=True)
     for row, scores in enumerate(methods.values()):
-        values = 100 * np.array([[run["macro_auroc"], *run["auroc"].values()] for run in scores["runs"]])
+        values = 100 * np.array([[run.macro_auroc, *run.auroc.values()] for run in scores.runs])
         spread = np.linspace(-0.3, 0.3, len(values) + 2)[1:-1]
         for ax, column in zip(axes, values.T, strict=True):
             ax.plot(column, row + spread, ".", color=f"C{row}", alpha=0.6, ms=4)
@@ -104,18 +100,18 @@ def _every_split(summary: Summary) -> Figure:
     return figure
 
 
-def _every_bearing(summary: Summary) -> Figure:
-    bearings, faults = summary["held_out"], list(summary["auroc"])
-    values = 100 * np.array([list(bearing["probabilities"].values()) for bearing in bearings]).T
+def _every_bearing(summary: UnseenSummary) -> Figure:
+    bearings, faults = summary.held_out, list(summary.auroc)
+    values = 100 * np.array([list(bearing.probabilities.values()) for bearing in bearings]).T
     figure, ((ax,),) = grid(1, 1, 1.3 + 0.35 * len(faults))
     ax.pcolormesh(range(len(bearings)), range(len(faults)), values, cmap="Blues", vmin=0, vmax=100)
     for (row, column), value in np.ndenumerate(values):
         ax.text(
             column, row, f"{value:.0f}", ha="center", va="center", color="white" if value > 55 else "black"
         )
-        if faults[row] in bearings[column]["faults"]:
+        if faults[row] in bearings[column].faults:
             ax.bar(column, 0.9, 0.9, row - 0.45, fill=False, edgecolor="C1", linewidth=1.5)
-    ax.set_xticks(range(len(bearings)), [bearing["bearing"] for bearing in bearings], rotation=45, ha="right")
+    ax.set_xticks(range(len(bearings)), [bearing.bearing for bearing in bearings], rotation=45, ha="right")
     ax.set_yticks(range(len(faults)), faults)
     ax.set(xlim=(-0.5, len(bearings) - 0.5), ylim=(len(faults) - 0.5, -0.5))
     return figure

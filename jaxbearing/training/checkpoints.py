@@ -1,28 +1,27 @@
 """The state of a run on disk, so that it can go on from there. Of several processes, the first keeps it."""
 
+import io
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import msgspec
 import numpy as np
+from flax import nnx
 
-from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
-from jaxbearing.training import parallel, storage
-from jaxbearing.training.features import Scaling
-from jaxbearing.training.leaves import is_key, on_host
+from jaxbearing.files import other_run, unwritable
+from jaxbearing.inference.arrays import digest, read_arrays, write_arrays
+from jaxbearing.inference.forward import Scaling
+from jaxbearing.training import parallel
+from jaxbearing.training.parallel import is_key
 from jaxbearing.training.review import Epoch
 from jaxbearing.training.steps import TrainState
-from jaxbearing.training.workspace import other_run, unwritable, workspace
 
 INTERVAL = 10.0  # seconds from one checkpoint to the next, at least
 TIME_SHARE = 0.02  # of a run that saving may take
@@ -41,30 +40,31 @@ class Position:
 
 
 class Checkpoints:
-    """Each is a folder named after its step, which Orbax gives that name only once it is whole."""
+    """Each checkpoint is a folder named after its step. `keep_last` also saves after the last step."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._due = folder, time.monotonic() + INTERVAL
-        self._arrays = parallel.from_first_process(self._read() if parallel.is_first_process() else {})
+    def __init__(self, folder: Path, *, keep_last: bool = True) -> None:
+        self._folder, self._keep_last, self._due = folder, keep_last, time.monotonic() + INTERVAL
+        self._arrays: dict[str, Any] = _from_first_process(
+            self._read() if parallel.is_first_process() else {}
+        )
         saved = self._arrays.pop("position", None)
         self.position = None if saved is None else msgspec.json.decode(saved.tobytes(), type=Position)
 
     def restored(self, like: TrainState) -> TrainState:
         """The state at `position`, for one device."""
-        leaves, structure = jax.tree.flatten(like)
-        saved = [self._arrays.pop(str(index)) for index in range(len(self._arrays))]
-        shapes = [(jax.random.key_data(leaf) if is_key(leaf) else leaf).shape for leaf in leaves]
-        if [array.shape for array in saved] != shapes:
+        leaves, saved = _named(like), self._arrays
+        if saved.keys() == set(map(str, range(len(leaves)))):  # Up to 0.3.0, the leaves were numbered.
+            saved = {name: saved[str(index)] for index, name in enumerate(leaves)}
+        shapes = {name: _without_keys(leaf).shape for name, leaf in leaves.items()}
+        if {name: array.shape for name, array in saved.items()} != shapes:
             raise other_run(self._folder, "another network")
-        return jax.tree.unflatten(
-            structure,
-            [
-                jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(leaf))
-                if is_key(leaf)
-                else array
-                for leaf, array in zip(leaves, saved, strict=True)
-            ],
+        values = (
+            jax.random.wrap_key_data(saved[name], impl=jax.random.key_impl(leaf))
+            if is_key(leaf)
+            else saved[name]
+            for name, leaf in leaves.items()
         )
+        return jax.tree.unflatten(jax.tree.structure(like), values)
 
     def require_features(self, scaling: Scaling) -> None:
         """Those computed anew must have the statistics of those that the run began with."""
@@ -79,23 +79,22 @@ class Checkpoints:
             )
 
     def offer(self, position: Position, replicated: TrainState, *, last: bool) -> None:
-        """Save if this is the last step, or if it is time."""
-        if not parallel.is_first_process() or not (last or time.monotonic() >= self._due):
+        """Save if it is time, or if this is the last step and it is to be kept."""
+        is_due = self._keep_last if last else time.monotonic() >= self._due
+        if not (is_due and parallel.is_first_process()):
             return
-        self.require_room(state := parallel.first_copy(replicated), copies=1)
-        arrays = _arrays_of(state)
+        state = parallel.first_copy(replicated)
+        self.require_room(state, copies=1)
+        arrays = {name: np.asarray(_without_keys(leaf)) for name, leaf in _named(state).items()}
         arrays["position"] = np.frombuffer(msgspec.json.encode(position), np.uint8)
         arrays["sha256"] = _checksum(arrays)
-        path = self._folder / f"step-{position.steps}"
-        with storage.checkpointer() as writer:
-            started = time.monotonic()
-            try:
-                writer.save(path, arrays)
-            except ValueError as error:  # how TensorStore reports a full disk
-                raise unwritable(self._folder, str(error).partition(" [")[0][:200]) from error
-            finally:
-                self._tidy()
-        self._due = time.monotonic() + max(INTERVAL, (time.monotonic() - started) / TIME_SHARE)
+        try:
+            seconds = write_arrays(self._folder / f"step-{position.steps}", arrays)
+        except ValueError as error:  # how TensorStore reports a full disk
+            raise unwritable(self._folder, str(error).partition(" [")[0][:200]) from error
+        finally:
+            self._tidy()
+        self._due = time.monotonic() + max(INTERVAL, seconds / TIME_SHARE)
 
     def _latest(self) -> Path | None:
         whole = {int(p.name[5:]): p for p in self._folder.glob("step-*") if p.name[5:].isdecimal()}
@@ -109,7 +108,7 @@ class Checkpoints:
         if not (path := self._latest()):
             return {}
         try:
-            arrays = storage.read_arrays(path, limit=sys.maxsize)
+            arrays = read_arrays(path, limit=sys.maxsize)
             if not np.array_equal(arrays.pop("sha256"), _checksum(arrays)):
                 raise ValueError("the checksum differs")
         except (ValueError, KeyError) as error:
@@ -117,18 +116,27 @@ class Checkpoints:
         return arrays
 
 
-@contextmanager
-def checkpoints_in(
-    folder: str | PathLike[str], settings: Mapping[str, Any], windows: Windows
-) -> Iterator[Checkpoints]:
-    first = parallel.is_first_process()
-    with workspace(folder, settings, windows.recordings) if first else nullcontext(Path(folder)) as path:
-        yield Checkpoints(path)
+def _named(state: TrainState) -> dict[str, Any]:
+    """The leaves in order, by attribute paths such as `moments.mu.head.kernel`."""
+    named: dict[str, Any] = {}
+    for path, node in jax.tree.leaves_with_path(state, is_leaf=lambda node: isinstance(node, nnx.Variable)):
+        name, leaves = jax.tree_util.keystr(path, simple=True, separator="."), jax.tree.leaves(node)
+        named |= {f"{name}.{index}" if index else name: leaf for index, leaf in enumerate(leaves)}
+    return named
 
 
-def _arrays_of(state: TrainState) -> dict[str, np.ndarray]:
-    return {str(index): on_host(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
+def _without_keys(leaf: Any) -> Any:
+    """NumPy takes a random key only as its integers."""
+    return jax.random.key_data(leaf) if is_key(leaf) else leaf
+
+
+def _from_first_process(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    if jax.process_count() == 1:
+        return arrays
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    return dict(np.load(io.BytesIO(parallel.from_first_process(packed.getvalue()))))
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
-    return np.frombuffer(storage.digest(arrays).encode(), np.uint8)
+    return np.frombuffer(digest(arrays).encode(), np.uint8)

@@ -1,6 +1,5 @@
 """Data parallelism: every use of `pmap` is here."""
 
-import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,12 +11,13 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbearing.errors import ArgumentError
-from jaxbearing.training.leaves import is_key
 
 AXIS = "devices"
 
+Devices = tuple[jax.Device, ...]
 
-def choose_devices(count: int | None) -> tuple[jax.Device, ...]:
+
+def choose_devices(count: int | None) -> Devices:
     """Each process's first `count`. By default every GPU, or one CPU device, which uses every core."""
     available = jax.local_devices()
     platform = available[0].platform
@@ -34,10 +34,10 @@ def local(devices: Sequence[jax.Device]) -> list[jax.Device]:
     return [device for device in devices if device.process_index == jax.process_index()]
 
 
-def own_share(count: int) -> np.ndarray:
-    """This process's run of `count` items. It is never empty."""
-    first, stop = (np.arange(2) + jax.process_index()) * count // jax.process_count()
-    return np.arange(first, max(stop, first + 1))
+def share(count: int, index: int, shares: int) -> range:
+    """One of `shares` equal runs of `count` items. It is never empty."""
+    first = index * count // shares
+    return range(first, max((index + 1) * count // shares, first + 1))
 
 
 def from_each_process(tree: Any) -> list[Any]:
@@ -58,36 +58,37 @@ def is_first_process() -> bool:
     return jax.process_index() == 0
 
 
-def from_first_process(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The first process's arrays, so that the others need not see its disk."""
+def from_first_process(data: bytes) -> bytes:
+    """The first process's bytes, so that the others need not see its disk."""
     if jax.process_count() == 1:
-        return arrays
-    np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
-    size = from_each_process(packed.tell())[0]
-    sent = np.frombuffer(packed.getvalue(), np.uint8) if is_first_process() else np.zeros(size, np.uint8)
-    return dict(np.load(io.BytesIO(multihost_utils.broadcast_one_to_all(sent).astype(np.uint8).tobytes())))
+        return data
+    size = from_each_process(len(data))[0]
+    sent = np.frombuffer(data, np.uint8) if is_first_process() else np.zeros(size, np.uint8)
+    return multihost_utils.broadcast_one_to_all(sent).astype(np.uint8).tobytes() if size else b""
 
 
-def _by_first_axis(devices: Sequence[jax.Device]) -> NamedSharding:
-    return NamedSharding(Mesh(np.array(local(devices)), (AXIS,)), PartitionSpec(AXIS))
+def stack(trees: Sequence[Any], devices: Devices) -> Any:
+    """Join a tree from each of this process's devices along their first axes, which have length 1.
+
+    Nothing is copied, and the result is placed as `over_devices` wants it.
+    """
+    sharding = NamedSharding(Mesh(np.array(local(devices)), (AXIS,)), PartitionSpec(AXIS))
+
+    def joined(*parts: jax.Array) -> jax.Array:
+        return jax.make_array_from_single_device_arrays((len(parts), *parts[0].shape[1:]), sharding, parts)
+
+    return jax.tree.map(joined, *trees)
 
 
-def share_out(tree: Any, devices: Sequence[jax.Device]) -> Any:
-    """An equal run of the rows for each of this process's devices, placed as `over_devices` wants it."""
-    shares = jax.tree.map(lambda leaf: leaf.reshape(len(local(devices)), -1, *leaf.shape[1:]), tree)
-    return jax.device_put(shares, _by_first_axis(devices))
+def is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-def replicate(tree: Any, devices: Sequence[jax.Device]) -> Any:
+def replicate(tree: Any, devices: Devices) -> Any:
     """A copy on each of this process's devices, along a new first axis."""
-    sharding, own = _by_first_axis(devices), local(devices)
-
-    def copies(leaf: Any) -> jax.Array:
-        row = leaf[None] if is_key(leaf) else np.asarray(leaf)[None]  # NumPy's indexing compiles nothing
-        rows = [jax.device_put(row, device, may_alias=False) for device in own]
-        return jax.make_array_from_single_device_arrays((len(own), *leaf.shape), sharding, rows)
-
-    return jax.tree.map(copies, tree)
+    # NumPy's indexing compiles nothing.
+    rows = jax.tree.map(lambda leaf: leaf[None] if is_key(leaf) else np.asarray(leaf)[None], tree)
+    return stack([jax.device_put(rows, device, may_alias=False) for device in local(devices)], devices)
 
 
 @jax.jit
@@ -124,9 +125,17 @@ class _DropoutOverDevices(nnx.Dropout):
         return inputs * masks[jax.lax.axis_index(AXIS)]
 
 
-def synchronise(network: nnx.Module) -> None:
-    """Make BatchNorm and Dropout act on all the devices' shares as on one batch."""
+def synchronised(network: nnx.Module) -> nnx.Module:
+    """The network on the same variables, whose BatchNorm and Dropout see all devices' rows as one batch."""
+
+    def replacement(_: tuple, node: Any) -> Any:
+        if type(node) is not nnx.Dropout:
+            return node
+        settings = ("broadcast_dims", "deterministic", "rng_collection")
+        dropout = _DropoutOverDevices(node.rate, **{name: getattr(node, name) for name in settings})
+        dropout.rngs = nnx.data(node.rngs)
+        return dropout
+
+    network = nnx.recursive_map(replacement, network)
     network.set_attributes(nnx.BatchNorm, axis_name=AXIS, raise_if_not_found=False)
-    for _, module in nnx.iter_modules(network):
-        if type(module) is nnx.Dropout:
-            object.__setattr__(module, "__class__", _DropoutOverDevices)
+    return network

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 
 from jaxbearing.errors import TrainingError
-from jaxbearing.training import parallel, steps
-from jaxbearing.training.batching import batches, call_padded
-from jaxbearing.training.model import Model
-from jaxbearing.training.table import BLOCK, FeatureTable
-from jaxbearing.training.targets import TARGETS, Target
+from jaxbearing.inference.batching import batches, download, padded
+from jaxbearing.inference.model import Model
+from jaxbearing.methods.targets import TARGETS, Target
+from jaxbearing.training import steps
+from jaxbearing.training.table import READ_ROWS, FeatureTable
 
 
 @dataclass(frozen=True)
@@ -26,26 +26,26 @@ class Epoch:
 
 
 @partial(jax.jit, static_argnums=0)
-def _judge_each(target: Target, answers: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-    logits, truth = answers
-    return jax.vmap(partial(steps.judge, target))(logits[:, None], truth[:, None])
+def _score_each(target: Target, logits: jax.Array, truth: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jax.vmap(partial(steps.loss_and_accuracy, target))(logits[:, None], truth[:, None])
 
 
 def review(
     model: Model, loss: float, accuracy: float, table: FeatureTable, validation: FeatureTable
 ) -> Epoch:
-    """Without a validation side, two training windows show that the output is finite, and the weights."""
-    watched = validation if len(validation) else table[parallel.own_share(len(table))[:2]]
-    target = TARGETS[model.method.target]
-    truth, judged, weights = watched.truth(target, model.classes), [], []
-    for rows, features in zip(batches(len(watched), BLOCK), watched.recorded(model.scaling), strict=True):
-        output = model.forward(features)
-        if not np.isfinite(output.logits).all():
-            raise TrainingError("the network's output stopped being finite: lower the learning rate")
-        judged.append(call_padded(partial(_judge_each, target), (output.logits, truth[rows]), BLOCK))
-        weights.append(output.weights)
-    shares = jax.tree.map(lambda *parts: float(np.concatenate(parts).mean()), *weights)
+    """Without a validation set, two training windows show that the output is finite, and the weights."""
+    scored = validation if len(validation) else table[table.share_of(table.shards[0])[:2]]
+    output = scored.outputs(model)
+    if not np.isfinite(output.logits).all():
+        raise TrainingError("the network's output stopped being finite: lower the learning rate")
+    weights = {name: float(values.mean()) for name, values in output.weights.items()}
     if not len(validation):
-        return Epoch(loss, accuracy, weights=shares)
-    validation_loss, validation_accuracy = np.concatenate(judged, axis=1).mean(axis=1, dtype=float).tolist()
-    return Epoch(loss, accuracy, validation_loss, validation_accuracy, shares)
+        return Epoch(loss, accuracy, weights=weights)
+
+    target = TARGETS[model.method.target]
+    truth, scores = validation.truth(target, model.classes), []
+    for rows in batches(len(truth), READ_ROWS):
+        answers = (padded(np.asarray(each[rows]), READ_ROWS) for each in (output.logits, truth))
+        scores.append(download(_score_each(target, *answers), rows.stop - rows.start))
+    validation_loss, validation_accuracy = np.concatenate(scores, axis=1).mean(axis=1, dtype=float).tolist()
+    return Epoch(loss, accuracy, validation_loss, validation_accuracy, weights)

@@ -11,9 +11,11 @@ import optax
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.method import Features
+from jaxbearing import backend
+from jaxbearing.methods.base import Features
+from jaxbearing.methods.targets import Target
 from jaxbearing.training import parallel
-from jaxbearing.training.targets import Target
+from jaxbearing.training.parallel import Devices
 
 ADAM = optax.scale_by_adam()
 STEPS_PER_DISPATCH = 16
@@ -27,7 +29,7 @@ class TrainState(NamedTuple):
     moments: optax.OptState
 
 
-Examples = tuple[Features, Array]  # features and truth, a row for each window
+Examples = tuple[Features, Array]  # standardised features and truth, with a row for each window
 
 
 @jax.jit
@@ -40,7 +42,7 @@ def first_state(network: nnx.Module) -> TrainState:
 
 
 def start(
-    network: nnx.Module, devices: tuple[jax.Device, ...], precision: str = "float32"
+    network: nnx.Module, devices: Devices, precision: str = "float32"
 ) -> tuple[nnx.GraphDef, TrainState]:
     """The network's structure for training, and its state before the first step on every device."""
     if precision != "float32":
@@ -49,9 +51,8 @@ def start(
     return nnx.graphdef(network), parallel.replicate(first_state(network), devices)
 
 
-@partial(jax.jit, static_argnums=0)
-def judge(target: Target, logits: Array, truth: Array) -> tuple[Array, Array]:
-    """The loss, and the share of windows with every answer right."""
+def loss_and_accuracy(target: Target, logits: Array, truth: Array) -> tuple[Array, Array]:
+    """The accuracy is the share of windows with every answer right."""
     right = jnp.all(target.decide(logits) == truth, axis=-1)
     return target.loss(logits, truth), right.mean(dtype=logits.dtype)
 
@@ -65,9 +66,9 @@ def gradients(
     def objective(parameters: nnx.State) -> tuple[Array, tuple]:
         network = nnx.merge(graph, parameters, state.statistics, copy=True)
         network.train()
-        parallel.synchronise(network)
+        network = parallel.synchronised(network)
         output = jax.tree.map(lambda values: values.astype(jnp.float32), network(features))
-        loss, accuracy = judge(target, output.logits, truth)
+        loss, accuracy = loss_and_accuracy(target, output.logits, truth)
         total = loss + sum(target.loss(logits, truth) for logits in output.branches.values())
         return total, (nnx.state(network, nnx.Not(nnx.Param)), jnp.stack([total, loss, accuracy]))
 
@@ -86,15 +87,20 @@ def step(
 
 
 @lru_cache(maxsize=16)
-def _stepper(graph: nnx.GraphDef, target: Target, devices: tuple[jax.Device, ...]) -> Callable:
-    # The rates and the count are data, so one program serves every epoch and seed.
-    def run(state: TrainState, examples: Examples, picks: Array, rates: Array, count: Array) -> tuple:
-        def body(index: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-            batch = jax.tree.map(lambda rows: rows[picks[index]], examples)
-            state, scores = step(graph, target, carry[0], batch, rates[index])
-            return state, carry[1] + scores
+def stepper(graph: nnx.GraphDef, target: Target, devices: Devices, fixed_trip_count: bool) -> Callable:
+    """The program behind `advance`. The rates and the count are data, so it serves every epoch and seed."""
 
-        return jax.lax.fori_loop(0, count, body, (state, jnp.zeros(3, jnp.float32)))
+    def run(state: TrainState, examples: Examples, rates: Array, count: Array) -> tuple[TrainState, Array]:
+        def body(index: Array, before: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+            batch = jax.tree.map(lambda steps: steps[index], examples)
+            state, scores = step(graph, target, before[0], batch, rates[index])
+            after = state, before[1] + scores
+            return (
+                jax.tree.map(partial(jnp.where, index < count), after, before) if fixed_trip_count else after
+            )
+
+        trips = len(rates) if fixed_trip_count else count
+        return jax.lax.fori_loop(0, trips, body, (state, jnp.zeros(3, jnp.float32)))
 
     return parallel.over_devices(run, devices)
 
@@ -102,19 +108,21 @@ def _stepper(graph: nnx.GraphDef, target: Target, devices: tuple[jax.Device, ...
 def advance(
     graph: nnx.GraphDef,
     target: Target,
-    devices: tuple[jax.Device, ...],
+    devices: Devices,
     state: TrainState,
     examples: Examples,
-    picks: np.ndarray,
     rates: np.ndarray,
-) -> tuple[TrainState, np.ndarray]:
-    """Up to `STEPS_PER_DISPATCH` steps on a replicated state, which is used up; and their summed scores.
+) -> tuple[TrainState, Array]:
+    """Take a step for each of the learning `rates`, without waiting for the devices.
 
-    Step `i` learns from the rows `picks[i]`, shared out among this process's devices, at `rates[i]`.
+    Args:
+        state: Replicated. Its memory is reused.
+        examples: `[device, step, row, ...]`, with `STEPS_PER_DISPATCH` steps of which the first are used.
+
+    Returns:
+        The new state, and the sum of the steps' scores, `[device, 3]`.
     """
     own = len(parallel.local(devices))
-    shares = np.resize(picks, (STEPS_PER_DISPATCH, own, picks.shape[1] // own)).swapaxes(0, 1)
     schedule = np.tile(np.resize(rates, STEPS_PER_DISPATCH), (own, 1))
-    count = np.full(own, len(picks), np.int32)
-    state, scores = _stepper(graph, target, devices)(state, examples, shares, schedule, count)
-    return state, np.asarray(scores)[0]
+    program = stepper(graph, target, devices, backend.batching().fixed_trip_count)
+    return program(state, examples, schedule, np.full(own, len(rates), np.int32))

@@ -1,183 +1,247 @@
-"""The features of many windows, computed once: in memory where they fit, and otherwise on disk."""
+"""The features of many windows and of their augmented copies, computed once and shared out among devices."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import NamedTuple
+from functools import partial, reduce
+from itertools import chain, zip_longest
+from typing import Self
 
+import jax
 import numpy as np
 
 from jaxbearing.data.windows import Windows
-from jaxbearing.method import Method
+from jaxbearing.inference import batching
+from jaxbearing.inference.batching import BLOCK, batches, download, map_batches, padded
+from jaxbearing.inference.forward import Scaling, classify, require_finite, window_features
+from jaxbearing.inference.model import Model
+from jaxbearing.methods.base import Features, Method
+from jaxbearing.methods.targets import Target, truth_of
+from jaxbearing.models.output import Output
 from jaxbearing.training import parallel
-from jaxbearing.training.batching import BATCH, batches, map_batches
-from jaxbearing.training.features import HostFeatures, Scaling, feature_batches, program_of, shapes_of
-from jaxbearing.training.spill import DiskRows
-from jaxbearing.training.targets import Target, truth_of
+from jaxbearing.training.moments import Moments, moments_of
+from jaxbearing.training.parallel import Devices
+from jaxbearing.training.stores import Store, allocate
 
-MEMORY_BUDGET = 2**30  # bytes of one table's features; a larger table goes to a temporary file
-AUGMENT_UP_TO = 30_000  # cached windows: plentiful data needs fewer draws, but keeps an augmented one
+AUGMENT_UP_TO = 30_000  # Rows in all. Plentiful data gets fewer augmented copies, but at least one.
 RMS_WINDOWS = 8192
-BLOCK = 512  # windows read at a time
+READ_ROWS = 512  # at a time, for statistics
+DEVIATION_FLOOR = 1e-6
 
 
-class _Moments(NamedTuple):
-    size: int
-    mean: np.ndarray
-    squares: np.ndarray  # about the mean
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """One device's part of a table: the windows in `span`, batch by batch, and each batch copy by copy."""
 
-    @classmethod
-    def along_last_axis(cls, values: np.ndarray) -> "_Moments":
-        # Summed down the rows first, since NumPy is slow on a short last axis.
-        width, rows = values.shape[-1] if values.ndim > 1 else 1, values.reshape(len(values), -1)
-        size = rows.size // width
-        mean = rows.sum(axis=0, dtype=np.float64).reshape(-1, width).sum(axis=0) / size
-        centred = rows - np.tile(mean, rows.shape[1] // width)
-        return cls(size, mean, np.einsum("ij,ij->j", centred, centred).reshape(-1, width).sum(axis=0))
+    device: jax.Device
+    span: range
+    batch: int
+    copies: int
+    stores: dict[str, Store]
 
-    def merge(self, other: "_Moments") -> "_Moments":
-        """Chan's update, which keeps the digits of a small spread about a large mean."""
-        size, shift = self.size + other.size, other.mean - self.mean
-        squares = self.squares + other.squares + shift**2 * (self.size * other.size / size)
-        return _Moments(size, self.mean + shift * (other.size / size), squares)
+    def rows(self, windows: np.ndarray | int, copies: np.ndarray | int) -> np.ndarray:
+        batch, place = np.divmod(windows - self.span.start, self.batch)
+        return (batch * self.copies + copies) * self.batch + place
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    """Features before standardising. `table[indices]` is the table of those windows, and copies nothing.
+    """Features before standardising. Copy 0 of a window is as recorded, and the others are augmented.
 
     Attributes:
-        rows: [window, draw], where each lies in the stores. Draw 0 is as recorded, the others augmented.
+        devices: Those of all processes.
+        shards: One for each of this process's devices.
+        indices: Each window's number among the windows that the shards were computed for.
     """
 
     windows: Windows
     channel_rms: list[float]
-    stores: dict[str, np.ndarray | DiskRows]
-    rows: np.ndarray
+    shapes: dict[str, tuple[int, ...]]
+    devices: Devices
+    shards: list[Shard]
+    indices: np.ndarray
 
     @classmethod
-    def for_training(cls, method: Method, windows: Windows, seed: int) -> "FeatureTable":
-        """Each process computes its own share."""
-        own = parallel.own_share(len(windows))
-        return cls.compute(method, windows, _channel_rms(windows), _draws(method, windows), seed, own)
+    def for_training(cls, method: Method, windows: Windows, seed: int, devices: Devices) -> Self:
+        """Each device computes and holds the windows that its part of every batch is drawn from."""
+        spans = []
+        for device in parallel.local(devices):
+            share = parallel.share(len(windows), devices.index(device), len(devices))
+            # Whole blocks, so that a window's copies are the same whichever device makes them.
+            # With fewer windows than slots in a batch, a device also feeds the window after its share.
+            stop = min(math.ceil((share.stop + 1) / BLOCK) * BLOCK, len(windows))
+            spans.append(range(share.start // BLOCK * BLOCK, stop))
+        copies = copies_of(method, windows)
+        return cls._compute(method, windows, _channel_rms(windows), devices, spans, copies, seed)
 
     @classmethod
-    def for_any_split(cls, method: Method, windows: Windows, seed: int) -> "FeatureTable":
-        """For `train_on(method, table[train], table[validation], ...)`, as often as wanted.
+    def for_validation(cls, method: Method, windows: Windows, channel_rms: list[float]) -> Self:
+        device = jax.local_devices()[0]
+        return cls._compute(method, windows, channel_rms, (device,), [range(len(windows))], copies=1, seed=0)
+
+    @classmethod
+    def for_any_split(cls, method: Method, windows: Windows, seed: int, devices: Devices) -> Self:
+        """A table of which `table[indices]` can be trained on, for any indices. Every device holds it all.
 
         No window may inform another's features, so the samples stay in the recordings' own unit, and the
         models do likewise. This suits features that do not depend on the signal's level.
         """
         unit = [1.0] * len(windows.recordings[0].channels)
-        return cls.compute(method, windows, unit, _draws(method, windows), seed)
+        spans = [range(len(windows))] * len(parallel.local(devices))
+        return cls._compute(method, windows, unit, devices, spans, copies_of(method, windows), seed)
 
     @classmethod
-    def compute(
+    def _compute(
         cls,
         method: Method,
         windows: Windows,
         channel_rms: list[float],
-        draws: int = 1,
-        seed: int = 0,
-        own: np.ndarray | None = None,
-    ) -> "FeatureTable":
-        # Whole batches, so that a window's augmentation is the same whichever process draws it.
-        # With fewer windows than places in a batch, a process also feeds the window after its share.
-        first, stop = (0, len(windows)) if own is None else (own[0] - own[0] % BATCH, own[-1] + 2)
-        stop = min(stop + -stop % BATCH, len(windows))
-        stores = _allocate(shapes_of(method, windows), (stop - first) * draws) if len(windows) else {}
+        devices: Devices,
+        spans: Sequence[range],
+        copies: int,
+        seed: int,
+    ) -> Self:
+        size = batching.batch_size(windows)
+        shapes = shapes_of(method, windows) if len(windows) else {}
+        shards = [
+            Shard(
+                device,
+                span,
+                size,
+                copies,
+                allocate(shapes, math.ceil(len(span) / size) * size * copies, device),
+            )
+            for device, span in zip(parallel.local(devices), spans, strict=True)
+        ]
 
-        def fill(at: int) -> None:
-            drawn = list(feature_batches(method, windows[at : at + BATCH], channel_rms, draws, (seed, at)))
-            for name, store in stores.items():
-                values = np.stack([features[name] for features in drawn], axis=1, dtype=np.float32)
-                start = (at - first) * draws
-                store[start : start + len(values) * draws] = values.reshape(-1, *values.shape[2:])
+        def fill(shard: Shard, first: int) -> None:
+            part = windows[first : min(first + size, shard.span.stop)]
+            samples, context = batching.upload(method, part, size, shard.device)
+            unit = jax.device_put(np.array(channel_rms, np.float32), shard.device)
+            for copy in range(copies):
+                seeds = block_seeds(seed, first, size, copy) if copy else None
+                features = window_features(method, unit, samples, context, seeds)
+                if batching.runs_in_threads(method):
+                    jax.block_until_ready(features)  # Each thread keeps one program running, and no more.
+                for name, store in shard.stores.items():
+                    store.write(int(shard.rows(first, copy)), features[name])
 
-        map_batches(method, fill, range(first, stop, BATCH))
-        rows = np.arange(len(windows) * draws).reshape(-1, draws) - first * draws
-        return cls(windows, channel_rms, stores, rows)
+        # The devices take turns, so that all of them are busy.
+        each = ([partial(fill, shard, first) for first in shard.span[::size]] for shard in shards)
+        map_batches(method, lambda job: job(), filter(None, chain.from_iterable(zip_longest(*each))))
+        return cls(windows, channel_rms, shapes, devices, shards, np.arange(len(windows)))
 
     def __len__(self) -> int:
         return len(self.windows)
 
-    def __getitem__(self, index: slice | np.ndarray) -> "FeatureTable":
-        return replace(self, windows=self.windows[index], rows=self.rows[index])
+    def __getitem__(self, index: slice | np.ndarray) -> Self:
+        """The table of those windows. No feature is copied."""
+        return replace(self, windows=self.windows[index], indices=self.indices[index])
 
     @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {name: store.shape[1:] for name, store in self.stores.items()}
+    def copies(self) -> int:
+        return self.shards[0].copies
+
+    def share_of(self, shard: Shard) -> np.ndarray:
+        """The windows that this shard answers for. Each window has one such shard."""
+        return np.asarray(parallel.share(len(self), self.devices.index(shard.device), len(self.devices)))
 
     def truth(self, target: Target, classes: Sequence[str]) -> np.ndarray:
         return truth_of(target, self.windows.recordings, classes)[self.windows.owners]
 
-    def read(self, rows: np.ndarray) -> HostFeatures:
-        """A copy of some of `self.rows`."""
-        return {name: store[rows] for name, store in self.stores.items()}
+    def read(self, shard: Shard, windows: np.ndarray, copies: np.ndarray | int = 0) -> Features:
+        """Those copies of those windows, on the shard's device."""
+        rows = shard.rows(self.indices[windows], copies)
+        return {name: store.read(rows) for name, store in shard.stores.items()}
 
-    def recorded(self, scaling: Scaling) -> Iterator[HostFeatures]:
-        """Each window's standardised features without augmentation, a block at a time."""
-        return (scaling.standardise(self.read(self.rows[rows, 0])) for rows in batches(len(self), BLOCK))
+    def on_host(self, copy: int = 0) -> dict[str, np.ndarray]:
+        """One copy of this process's windows, checked to be finite."""
+        return batching.concatenate(
+            self._checked(shard, self.share_of(shard)[rows], copy)
+            for shard in self.shards
+            for rows in batches(len(self.share_of(shard)), READ_ROWS)
+        )
+
+    def _checked(self, shard: Shard, windows: np.ndarray, copy: int) -> dict[str, np.ndarray]:
+        features = download(self.read(shard, padded(windows, READ_ROWS), copy), len(windows))
+        require_finite(features, self.windows[windows])
+        return features
+
+    def outputs(self, model: Model) -> Output:
+        """The model's output for each window as recorded. The first shard must hold them all."""
+        shard = self.shards[0]
+
+        def one_batch(rows: slice) -> Output:
+            features = self.read(shard, padded(np.arange(rows.start, rows.stop), shard.batch))
+            return download(classify(model.method, *model.on_device, features), rows.stop - rows.start)
+
+        output = batching.concatenate(map_batches(model.method, one_batch, batches(len(self), shard.batch)))
+        model.explain_missing_logits(output.logits, self.windows)
+        return output
 
     def scaling(self) -> Scaling:
-        """The statistics of these windows alone, in all their draws."""
-        own = self.rows[parallel.own_share(len(self))].ravel()
+        """The statistics of these windows alone, in all their copies. The host waits once, at the end."""
+        parts = []
+        for shard in self.shards:
+            windows, copies = (grid.ravel() for grid in np.meshgrid(self.share_of(shard), range(self.copies)))
+            for rows in batches(len(windows), READ_ROWS):
+                features = self.read(shard, padded(windows[rows], READ_ROWS), padded(copies[rows], READ_ROWS))
+                parts.append(moments_of(features, rows.stop - rows.start))
+        parts = jax.device_get(parts)
+
         means, deviations = {}, {}
-        for name, store in self.stores.items():
-            parts = (_Moments.along_last_axis(store[own[rows]]) for rows in batches(len(own)))
-            total = reduce(_Moments.merge, parallel.from_each_process(reduce(_Moments.merge, parts)))
+        for name in self.shapes:
+            own = reduce(Moments.merge, (part[name] for part in parts))
+            if not np.isfinite(own.mean).all():
+                self._name_the_culprit()
+            total = reduce(Moments.merge, parallel.from_each_process(own))
             means[name] = total.mean.tolist()
-            deviations[name] = _nonzero(np.sqrt(total.squares / total.size), floor=1e-6)
+            deviations[name] = _nonzero(np.sqrt(total.squares / total.size), DEVIATION_FLOOR)
         return Scaling(self.channel_rms, means, deviations)
 
-
-class FeatureCache:
-    """Pass one to successive runs, and those whose features are the same compute them once.
-
-    It holds the last run's only.
-    """
-
-    def __init__(self) -> None:
-        self._last: dict[tuple, tuple[FeatureTable, FeatureTable]] = {}
-
-    def tables(
-        self, method: Method, windows: Windows, validation: Windows, seed: int
-    ) -> tuple[FeatureTable, FeatureTable]:
-        draws = _draws(method, windows)
-        noise = seed if draws > 1 else None
-        key = (windows.fingerprint(), validation.fingerprint(), program_of(method, windows), draws, noise)
-        if key not in self._last:
-            self._last.clear()
-            self._last[key] = tables_for(method, windows, validation, seed)
-        training, watched = self._last[key]
-        return replace(training, windows=windows), replace(watched, windows=validation)
+    def _name_the_culprit(self) -> None:
+        for shard in self.shards:
+            share = self.share_of(shard)
+            for rows in batches(len(share), READ_ROWS):
+                for copy in range(self.copies):
+                    self._checked(shard, share[rows], copy)
 
 
 def tables_for(
-    method: Method, windows: Windows, validation: Windows, seed: int
+    method: Method, windows: Windows, validation: Windows, seed: int, devices: Devices
 ) -> tuple[FeatureTable, FeatureTable]:
-    training = FeatureTable.for_training(method, windows, seed)
-    return training, FeatureTable.compute(method, validation, training.channel_rms)
+    training = FeatureTable.for_training(method, windows, seed, devices)
+    return training, FeatureTable.for_validation(method, validation, training.channel_rms)
+
+
+def shapes_of(method: Method, windows: Windows) -> dict[str, tuple[int, ...]]:
+    """The shape of each feature, without the batch axis."""
+    size, channels = batching.batch_size(windows), len(windows.recordings[0].channels)
+    samples = jax.ShapeDtypeStruct((size, channels, windows.size), np.float32)
+    context = batching.context_of(method, windows[np.zeros(size, int)])
+    features = jax.eval_shape(
+        partial(window_features, method), np.ones(channels, np.float32), samples, context
+    )
+    return {name: values.shape[1:] for name, values in features.items()}
+
+
+def copies_of(method: Method, windows: Windows) -> int:
+    return min(method.recipe.draws, max(2, AUGMENT_UP_TO // len(windows)))
+
+
+def block_seeds(seed: int, first: int, size: int, copy: int) -> np.ndarray:
+    """`[block, 2]`, for one augmented copy of a batch. A resumed run depends on these staying the same."""
+    starts = range(first, first + size, BLOCK)
+    return np.stack([np.random.SeedSequence((seed, start, copy)).generate_state(2) for start in starts])
 
 
 def _channel_rms(windows: Windows) -> list[float]:
     """It only sets the unit, so of plentiful data evenly spaced runs will do, and few recordings are read."""
     spacing = math.ceil(len(windows) / RMS_WINDOWS)
-    sample = windows[np.arange(len(windows)) // BATCH % spacing == 0]
-    own = sample[parallel.own_share(len(sample))]
+    sample = windows[np.arange(len(windows)) // BLOCK % spacing == 0]
+    own = sample[np.asarray(parallel.share(len(sample), jax.process_index(), jax.process_count()))]
     energy = sum(np.square(own[rows].samples()).sum(axis=(0, 2)) for rows in batches(len(own)))
     return _nonzero(np.sqrt(sum(parallel.from_each_process(energy)) / (len(sample) * windows.size)))
-
-
-def _draws(method: Method, windows: Windows) -> int:
-    return min(method.recipe.draws, max(2, AUGMENT_UP_TO // len(windows)))
-
-
-def _allocate(row_shapes: dict[str, tuple[int, ...]], count: int) -> dict[str, np.ndarray | DiskRows]:
-    shapes = {name: (count, *shape) for name, shape in row_shapes.items()}
-    fits = 4 * sum(map(math.prod, shapes.values())) <= MEMORY_BUDGET
-    return {name: np.empty(shape, np.float32) if fits else DiskRows(shape) for name, shape in shapes.items()}
 
 
 def _nonzero(scales: np.ndarray, floor: float = 0.0) -> list[float]:

@@ -85,7 +85,7 @@ def test_help_and_info_need_no_jax(path):
 
 def test_a_wrong_option_is_one_line_on_an_ascii_terminal():
     result = run("info", "--jsno", env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert result.stderr == b"error: Unrecognized options: --jsno; see --help\n"
+    assert result.stderr == b"error: unrecognized arguments: --jsno; see --help\n"
 
 
 def test_a_closed_pipe_is_quiet(path):

@@ -14,7 +14,7 @@ from jaxbearing.cli.train import method_named
 from tests.toy import Toy, tones
 
 CLASSES = ("=1+1", "[red]内圈")
-FORMAT_1 = Path(__file__).parents[1] / "training/format-1"
+FORMAT_1 = Path(__file__).parents[1] / "inference/format-1"
 
 
 class Pair(Toy):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import jaxbearing as jb
+from jaxbearing import backend
 from jaxbearing.data import recording
 from jaxbearing.data.recording import LazyChannels, Recording, fingerprint
 from jaxbearing.data.windows import Windows, conform, hop_for
@@ -79,7 +80,7 @@ def test_streamed_data_gives_the_weights_of_data_in_memory(monkeypatch):
     monkeypatch.setattr(table, "RMS_WINDOWS", 100)
     expected = jb.fit(Toy(), tones())
     assert expected.scaling.channel_rms == pytest.approx([np.sqrt(0.5 + 0.09)], rel=0.03)
-    monkeypatch.setattr(table, "MEMORY_BUDGET", 0)
+    monkeypatch.setattr(backend, "table_bytes", lambda device: 0)
     lazy = [replace(r, channels=LazyChannels(["x"], lambda r=r: crowd_out() or r.channels)) for r in tones()]
     assert fingerprint(lazy) == fingerprint(tones())
     assert np.array_equal(weights_of(jb.fit(Toy(), lazy)), weights_of(expected))

@@ -4,8 +4,8 @@ from sklearn import metrics
 
 import jaxbearing as jb
 from jaxbearing.evaluation.metrics import score
-from jaxbearing.evaluation.summary import record, summarise
-from jaxbearing.training.targets import TARGETS
+from jaxbearing.evaluation.results import plain, record, summarise
+from jaxbearing.methods.targets import TARGETS
 from tests.toy import Toy, tones
 
 
@@ -28,7 +28,7 @@ def test_fault_scores_ask_for_every_type_to_be_right():
 def test_a_summary_gives_the_mean_and_lists_the_runs():
     untrained = Toy(recipe=jb.Recipe(epochs=1, learning_rate=1e-6))
     results = [jb.evaluate(untrained, tones(), seed=seed) for seed in (3, 4)]
-    summary = summarise([*map(record, results)], "tones")
+    summary = plain(summarise([*map(record, results)]))
     first, second = (run["accuracy"] for run in summary["runs"])
     assert first != second
     assert summary["accuracy"] == pytest.approx((first + second) / 2)

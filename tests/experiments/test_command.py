@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import jaxbearing as jb
-from jaxbearing.cli.options import experiment_main
-from jaxbearing.method import Illustration
+from jaxbearing.methods.base import Illustration
+from tests.commands import run_experiment
 from tests.toy import Toy, tones
 
 AWKWARD_NAMES = ["<b>x</b>", "$a_{$", "_[red]内圈"]
@@ -24,7 +24,7 @@ class Illustrated(Toy):
 
 
 def run(*arguments):
-    experiment_main(lambda preset: Illustrated(), None, [str(argument) for argument in arguments])
+    run_experiment(Illustrated(), arguments)
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_a_run_leaves_metrics_a_report_and_a_model_with_users_names_kept_as_text
 
 def test_with_no_options_it_runs_on_simulated_data_and_says_so(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    experiment_main(lambda preset: Toy(hop=4000), None, [])
+    run_experiment(Toy(hop=4000), [])
     (out,) = (tmp_path / "runs").iterdir()
     metrics = json.loads((out / "metrics.json").read_text())
     assert (metrics["simulated"], metrics["protocol"], metrics["train_and_test_share"]) == (

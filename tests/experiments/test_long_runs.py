@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import jaxbearing as jb
-from jaxbearing.cli import experiment
-from jaxbearing.cli.options import experiment_main
+from jaxbearing.runs import experiment
+from tests.commands import run_experiment
 from tests.toy import Toy, tones
 from tests.training.test_loop import weights_of
 
@@ -21,20 +21,24 @@ METHOD = Toy(hop=12, recipe=jb.Recipe(epochs=3, learning_rate=0.02, draws=2))
 # It saves at every chance, and `kill -9`s itself where it would give a checkpoint its name, or at a step.
 PROGRAM = f"""
 import os, sys
+from pathlib import Path
 import jaxbearing as jb
-from jaxbearing.cli import experiment
-from jaxbearing.cli.options import experiment_main
-from jaxbearing.method import Recipe
+from jaxbearing.runs import experiment
+from tests.commands import run_experiment
+from jaxbearing.methods.base import Recipe
 from jaxbearing.training import checkpoints
 from tests.toy import Toy
 
 checkpoints.INTERVAL, checkpoints.TIME_SHARE = 0, float("inf")
-experiment.page.render = experiment.gather_evidence = lambda *_: ""
+experiment.run_page.render = experiment.gather_evidence = lambda *_: ""
 fatal, offer = sys.argv.pop(1), checkpoints.Checkpoints.offer
 die = lambda now: now and os.kill(os.getpid(), 9)
-sys.addaudithook(lambda event, paths: die(event == "os.rename" and str(paths[1]).endswith(fatal)))
+is_second = lambda path: any(path.parent.parent.glob("*.json"))  # a repeat has finished before it
+sys.addaudithook(
+    lambda event, p: die(event == "os.rename" and Path(p[1]).name == fatal and is_second(Path(p[1])))
+)
 checkpoints.Checkpoints.offer = lambda *a, **k: die(str(a[1].steps) == fatal) or offer(*a, **k)
-experiment_main(lambda preset: {METHOD!r}, None)
+run_experiment({METHOD!r}, sys.argv[1:])
 """
 
 
@@ -50,8 +54,8 @@ def source(tmp_path_factory):
 def run(*arguments):
     with pytest.MonkeyPatch.context() as patch:  # the report is slow to draw, and is tested elsewhere
         patch.setattr(experiment, "gather_evidence", lambda result: None)
-        patch.setattr(experiment.page, "render", lambda *_: "")
-        experiment_main(lambda preset: METHOD, None, [str(argument) for argument in arguments])
+        patch.setattr(experiment.run_page, "render", lambda *_: "")
+        run_experiment(METHOD, arguments)
 
 
 def start(fatal, *arguments, **variables):
@@ -85,9 +89,9 @@ def expected(source, tmp_path_factory):
 def test_a_run_killed_while_saving_its_second_repeat_ends_as_an_uninterrupted_one(
     source, expected, tmp_path, capsys
 ):
-    ((_, errors, status),) = finish(start("run-1/step-34", *source, "--out", tmp_path))
+    ((_, errors, status),) = finish(start("step-34", *source, "--out", tmp_path))
     assert status == -signal.SIGKILL, errors
-    assert len(list(tmp_path.glob("checkpoints/run-1/step-*"))) == 2
+    assert sorted(len(list(each.glob("step-*"))) for each in tmp_path.glob("checkpoints/*/")) == [1, 2]
     with pytest.raises(SystemExit):
         run(*source, "--out", tmp_path, "--precision", "bfloat16")
     assert "precision float32 (now bfloat16)" in capsys.readouterr().err
@@ -96,13 +100,15 @@ def test_a_run_killed_while_saving_its_second_repeat_ends_as_an_uninterrupted_on
     assert np.array_equal(outcome(tmp_path), expected)
 
 
-@pytest.mark.parametrize("fatal", ["run-0.json", "model.json", "model", "metrics.json", "report.html"])
+@pytest.mark.parametrize(
+    "fatal", ["checkpoints/*.json", "model.json", "model", "metrics.json", "report.html"]
+)
 def test_a_run_stopped_among_its_outputs_finds_its_folder_again(
     source, expected, tmp_path, monkeypatch, fatal
 ):
     def stopping(move):
         def moved(path, target):
-            if Path(target).name == fatal:
+            if Path(target).match(fatal):
                 raise KeyboardInterrupt
             return move(path, target)
 

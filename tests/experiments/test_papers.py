@@ -11,12 +11,12 @@ import pytest
 from scipy.special import log_softmax
 
 import jaxbearing as jb
-from jaxbearing.cli.options import experiment_main
 from jaxbearing.data.splits import split
 from jaxbearing.methods import MFFD, MTSFFM
-from jaxbearing.training.loop import prepare
+from jaxbearing.training.preparation import prepare
 from tests.builders import layouts
 from tests.builders.conftest import data_dir  # noqa: F401
+from tests.commands import run_experiment
 
 CPU = {"JAX_PLATFORMS": "cpu"}
 BRIEF = jb.Recipe(epochs=1, batch_size=8)
@@ -43,9 +43,7 @@ def test_simulated_files_in_a_dataset_s_layout(
     method, dataset, channels, classes, protocol, figure, tmp_path
 ):
     source = getattr(layouts, f"write_{dataset}")(tmp_path / "source", duration=0.1)
-    experiment_main(
-        lambda _: method, None, f"--dataset {dataset} --source {source} --out {tmp_path}/out".split()
-    )
+    run_experiment(method, ["--dataset", dataset, "--source", source, "--out", tmp_path / "out"])
     metrics = json.loads((tmp_path / "out/metrics.json").read_text())
     assert (metrics["channels"], len(metrics["classes"]), metrics["protocol"]) == (
         channels,

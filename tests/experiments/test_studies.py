@@ -9,11 +9,10 @@ import pytest
 
 import jaxbearing as jb
 from experiments import mffd, mtsf_fm
-from jaxbearing.cli import selection
-from jaxbearing.cli.options import ExperimentOptions, experiment_main
-from jaxbearing.evaluation import runs
-from jaxbearing.evaluation.study import Study
+from jaxbearing import Study
+from jaxbearing.runs import holdout, setup
 from tests.builders.conftest import data_dir  # noqa: F401
+from tests.commands import run_experiment
 from tests.toy import Toy, tones
 
 
@@ -29,7 +28,7 @@ def studies_of(toy):
 
 
 def run(options, *more):
-    experiment_main(lambda preset: Toy(), None, [*options.split(), *more], studies_of)
+    run_experiment(Toy(), [*options.split(), *more], studies_of)
 
 
 @pytest.fixture
@@ -40,7 +39,7 @@ def rig(monkeypatch):
         for load in (1, 2, 3)
         for r in tones(length=2000, seed=load)
     ]
-    monkeypatch.setattr(selection, "load_dataset", lambda *_, **__: recordings)
+    monkeypatch.setattr(setup, "load_dataset", lambda *_, **__: recordings)
     return recordings
 
 
@@ -51,7 +50,7 @@ def test_studies_share_a_folder_and_their_runs(rig, tmp_path, monkeypatch, capsy
     assert "12.5" in capsys.readouterr().out
 
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "train_and_score", None)
+        patch.setattr(holdout, "train_and_score", None)
         run("--dataset cwru --study noise")
     run("--dataset cwru --study conditions")
     metrics = json.loads((out / "metrics.json").read_text())
@@ -93,8 +92,9 @@ def test_one_method_under_the_condition_protocol(rig, tmp_path, capsys):
 
 
 def test_cwru_without_its_normal_files_gives_nine_classes_at_three_loads(recordings_folder):
-    options = ExperimentOptions(dataset="cwru", source=recordings_folder / "cwru", protocol="condition")
-    recordings = selection.recordings_for(options)
+    recordings = jb.Setup(
+        dataset="cwru", source=recordings_folder / "cwru", protocol="condition"
+    ).load_recordings()
     assert len({(r.label, r.condition) for r in recordings}) == len(recordings) == 27
     assert {r.condition for r in recordings} == {"1 hp", "2 hp", "3 hp"}
 

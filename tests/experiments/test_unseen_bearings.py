@@ -9,14 +9,15 @@ import pytest
 
 import jaxbearing as jb
 from experiments.unseen_bearings import plain
-from jaxbearing.cli.unseen import unseen_main
 from jaxbearing.data.simulator import simulated_dataset
 from jaxbearing.evaluation import unseen_splits
+from jaxbearing.runs import unseen
+from tests.commands import run_unseen
 from tests.toy import Toy
 
 
 def run(*arguments):
-    unseen_main(plain, lambda: [Toy()], None, [str(argument) for argument in arguments])
+    run_unseen(plain, lambda: [Toy()], arguments)
 
 
 def test_a_stopped_run_goes_on_and_leaves_every_method_s_scores_a_report_and_a_model(
@@ -26,12 +27,12 @@ def test_a_stopped_run_goes_on_and_leaves_every_method_s_scores_a_report_and_a_m
     monkeypatch.setattr(unseen_splits, "simulated_dataset", lambda **_: short)
     arguments = ("--repeats", 2, "--deep", 1, "--epochs", 40, "--seed", 4, "--out", out := tmp_path / "out")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Toy, "features", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(unseen, "_pieces", Mock(side_effect=KeyboardInterrupt))  # as the toy is scored
         run(*arguments)
-    assert "forest" in capsys.readouterr().err
+    assert "forest, split 2 of 2: features" in capsys.readouterr().err
     run(*arguments)
     printed = capsys.readouterr()
-    assert "forest" not in printed.err  # it had finished
+    assert not re.search("forest.*: features", printed.err)  # it had finished
     metrics = json.loads((out / "metrics.json").read_text())
     assert (metrics["dataset"], metrics["protocol"], metrics["simulated"]) == ("simulated", "bearing", True)
     assert metrics["macro_auroc"] == pytest.approx(np.mean([r["macro_auroc"] for r in metrics["runs"]]))

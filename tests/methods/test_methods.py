@@ -9,10 +9,10 @@ from flax import nnx
 
 import jaxbearing as jb
 from jaxbearing.errors import ArgumentError
-from jaxbearing.method import ScikitMethod
 from jaxbearing.methods import MFFD, MTSFFM
+from jaxbearing.methods.base import ScikitMethod
+from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training import parallel, steps
-from jaxbearing.training.targets import TARGETS
 
 BUILT_IN = {name: getattr(jb.methods, name)() for name in jb.methods.__all__}
 VARIANTS = {

@@ -1,3 +1,4 @@
+import json
 import resource
 import shutil
 from dataclasses import dataclass, replace
@@ -6,11 +7,19 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 import jaxbearing as jb
+from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
-from jaxbearing.training import checkpoints, loop
-from jaxbearing.training.workspace import workspace
+from jaxbearing.inference.arrays import read_arrays
+from jaxbearing.runs.folder import workspace
+from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.training import Training
+from jaxbearing.training import checkpoints
+from jaxbearing.training.loop import no_progress
+from jaxbearing.training.preparation import with_epochs
+from jaxbearing.training.steps import first_state
 from tests.toy import Toy, ToyNetwork, tones
 from tests.training.test_loop import weights_of
 
@@ -29,11 +38,9 @@ def whole():
     return run(None)
 
 
-def run(folder, method=METHOD, recordings=None, seed=0, progress=None):
-    windows = loop.Windows.cut(recordings or tones(), method.window, method.hop)
-    return loop.train(
-        method, windows, windows[::9], seed=seed, devices=1, progress=progress, checkpoints=folder
-    )
+def run(folder, method=METHOD, recordings=None, seed=0, progress=no_progress):
+    windows = Windows.cut(recordings or tones(), method.window, method.hop)
+    return Training(method, windows, windows[::9], seed, devices=1).run(folder, progress)
 
 
 def interrupt(folder, step):
@@ -88,7 +95,7 @@ def edited(**changes):
     ("changes", "message"),
     [
         ({"seed": 1}, r"seed 0 \(now 1\)"),
-        ({"method": loop.with_epochs(METHOD, 3)}, r"epochs 2 \(now 3\)"),
+        ({"method": with_epochs(METHOD, 3)}, r"epochs 2 \(now 3\)"),
         ({"recordings": tones(seed=1)}, "other data"),
         ({"recordings": tones(("outer", "inner", "ball"))}, "other data"),
         ({"method": edited(features=lambda m, x, c: Toy.features(m, 2 * x, c))}, "other code"),
@@ -104,7 +111,7 @@ def test_changed_settings_data_or_code_do_not_resume(stopped, changes, message):
 
 def sample_run(folder, method=None, progress=None):
     """MFFD, whose traced code changes with every tuning of a kernel, on stored simulated samples."""
-    channels = np.load(SAMPLE.with_name("format-2") / "simulated.npz")
+    channels = np.load(SAMPLE.parents[1] / "inference" / "format-2" / "simulated.npz")
     recordings = [jb.Recording({"x": x}, 12_000, label=name, simulated=True) for name, x in channels.items()]
     recipe = jb.Recipe(epochs=2, learning_rate=1e-2)
     small = {"window": 128, "hop": 32, "image_widths": (8,), "branches": ("image",), "recipe": recipe}
@@ -128,12 +135,42 @@ def test_a_run_that_an_earlier_release_began_goes_on_to_the_end_that_it_would_ha
         ({"network": lambda m, s, n, rngs: ToyNetwork(17, n + 1, rngs)}, "another network"),
     ],
 )
-def test_code_that_changed_along_with_the_release_does_not_resume(stopped, monkeypatch, changes, message):
-    monkeypatch.setattr("jaxbearing.training.workspace.VERSION", "next")
-    before = contents(stopped)
+def test_code_that_changed_along_with_the_release_does_not_resume(
+    stopped, tmp_path, monkeypatch, changes, message
+):
+    monkeypatch.setattr("jaxbearing.runs.identity.VERSION", "next")
+    shutil.copytree(stopped, tmp_path, dirs_exist_ok=True)
+    with pytest.raises(DataError, match="other code"):
+        run(tmp_path, edited(**changes))
+    # Without a probe, as 0.3.0 left its runs, the trainer itself notices.
+    identity = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(identity | {"code": []}))
+    before = contents(tmp_path)
     with pytest.raises(DataError, match=message):
-        run(stopped, edited(**changes))
-    assert contents(stopped) == before
+        run(tmp_path, edited(**changes))
+    assert contents(tmp_path) == before
+
+
+def test_across_releases_the_probe_tells_an_edit_from_another_way_to_the_same_numbers(
+    stopped, tmp_path, monkeypatch, whole
+):
+    monkeypatch.setattr("jaxbearing.runs.identity.VERSION", "next")
+    shutil.copytree(stopped, tmp_path, dirs_exist_ok=True)
+    with pytest.raises(DataError, match="other code"):
+        run(tmp_path, edited(network=lambda m, s, n, rngs: Doubled(17, n, rngs)))
+    model, _ = run(tmp_path, edited(features=lambda m, x, c: Toy.features(m, -x, c)))
+    np.testing.assert_allclose(weights_of(model), weights_of(whole[0]), atol=1e-4)
+
+
+def test_leaves_are_stored_by_name_so_a_renamed_layer_is_not_taken_for_another(stopped):
+    names = set(read_arrays(stopped / "step-16", limit=10**6))
+    assert {"parameters.head.kernel", "moments.nu.norm.scale", "statistics.norm.mean"} <= names
+    network = ToyNetwork(17, 3, nnx.Rngs(0))
+    assert checkpoints.Checkpoints(stopped).restored(first_state(network)).moments.count == 16
+    network.heads = network.head  # The same shapes in the same order.
+    del network.head
+    with pytest.raises(DataError, match="another network"):
+        checkpoints.Checkpoints(stopped).restored(first_state(network))
 
 
 def test_a_damaged_checkpoint_is_named(stopped, tmp_path):
@@ -171,12 +208,15 @@ def test_a_disk_that_is_already_full_is_refused_before_the_first_step(tmp_path, 
 
 
 def test_a_folder_serves_one_run_at_a_time_and_is_free_until_work_is_saved(tmp_path):
-    with workspace(tmp_path, {"size": 1}, tones()), pytest.raises(DataError, match="in use by another run"):
+    with (
+        workspace(tmp_path, Identity.of({"size": 1}, tones())),
+        pytest.raises(DataError, match="in use by another run"),
+    ):
         run(tmp_path)
-    with workspace(tmp_path, {"size": 2}, tones()) as path:
+    with workspace(tmp_path, Identity.of({"size": 2}, tones())) as path:
         (path / "work").touch()
     moved = [replace(recording, source="elsewhere") for recording in tones()]
-    with workspace(tmp_path, {"size": 2}, moved) as path:
+    with workspace(tmp_path, Identity.of({"size": 2}, moved)) as path:
         assert (path / "work").exists()
 
 

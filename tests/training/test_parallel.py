@@ -6,8 +6,8 @@ import pytest
 from flax import nnx
 
 import jaxbearing as jb
+from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training import parallel, steps
-from jaxbearing.training.targets import TARGETS
 
 SMALL = jb.methods.MFFD(image_widths=(8,), order=2, series_widths=(4,) * 6)
 SHAPES = {"image": (12, 8), "series": (256, 1)}

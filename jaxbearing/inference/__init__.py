@@ -1,0 +1,1 @@
+"""From raw windows to answers: the one forward function, the trained model, and its storage."""

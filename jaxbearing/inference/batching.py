@@ -1,0 +1,109 @@
+"""Running compiled programs over any number of windows, in batches of one shape."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from jaxbearing import backend
+from jaxbearing.data.windows import Windows
+from jaxbearing.errors import DataError
+from jaxbearing.methods.base import Context, Method, is_built_in
+from jaxbearing.transforms.cpu.threads import on_all_cores
+
+BLOCK = 32  # Windows that share an augmentation seed. Batches are whole blocks.
+
+Result = TypeVar("Result")
+
+
+def batches(count: int, size: int = BLOCK) -> Iterator[slice]:
+    return (slice(first, min(first + size, count)) for first in range(0, count, size))
+
+
+def batch_size(windows: Windows) -> int:
+    """How many of these windows the backend takes at a time."""
+    limits, samples = backend.batching(), len(windows.recordings[0].channels) * windows.size
+    return max(1, min(limits.windows, limits.samples // samples) // BLOCK) * BLOCK
+
+
+def padded(rows: np.ndarray, size: int) -> np.ndarray:
+    """Repeat the last row up to `size` rows, so that no other count needs a program of its own."""
+    return rows if len(rows) == size else rows[np.minimum(np.arange(size), len(rows) - 1)]
+
+
+def on_first_device(tree: Any) -> Any:
+    """JAX compiles a program again for arrays that are not tied to a device, so all of ours are."""
+    return jax.device_put(tree, jax.local_devices()[0])
+
+
+def context_of(method: Method, windows: Windows) -> Context:
+    owners, places = np.unique(windows.owners, return_inverse=True)
+    rows = []
+    for recording in (windows.recordings[owner] for owner in owners):
+        if method.needs_physics and (recording.rpm is None or recording.geometry is None):
+            raise DataError(f"{recording.name}: {method.name} needs the rpm and the bearing's geometry")
+        orders = recording.geometry.orders if recording.geometry else (np.nan,) * 4
+        rows.append((recording.sample_rate, recording.rpm or np.nan, *orders))
+    table: Any = np.array(rows, np.float32)[places]
+    return Context(table[:, 0], table[:, 1], table[:, 2:])
+
+
+def scaled_samples(windows: Windows, channel_rms: list[float]) -> np.ndarray:
+    """The windows in the unit that a method sees, for work on the host."""
+    return (windows.samples() / np.array(channel_rms)[:, None]).astype(np.float32)
+
+
+def upload(
+    method: Method, windows: Windows, size: int, device: jax.Device | None = None
+) -> tuple[Array, Context]:
+    """Put one batch of raw windows and their context on a device, padded to `size` rows."""
+    with np.errstate(over="ignore"):  # An infinite sample is reported with the features that it spoils.
+        batch = windows.samples().astype(np.float32), context_of(method, windows)
+    batch = jax.tree.map(lambda rows: padded(rows, size), batch)
+    return jax.device_put(batch, device or jax.local_devices()[0])
+
+
+def download(tree: Any, count: int) -> Any:
+    """The first `count` rows of each array, on the host."""
+    # Reading an unfinished array would hold up the other threads.
+    return jax.tree.map(lambda leaf: np.asarray(leaf.block_until_ready())[:count], tree)
+
+
+def concatenate(parts: Iterable[Result]) -> Result:
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+
+
+def runs_in_threads(method: Method) -> bool:
+    """A user's own method never does, since its code may not be safe in several threads."""
+    return backend.batching().threads and is_built_in(method) and not backend.is_tracing()
+
+
+def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
+    """`jax.jit` for `function(method, *arrays)`, with the options that `map_batches` needs."""
+    plain = jax.jit(function, static_argnums=0)
+    on_one_core = jax.jit(function, static_argnums=0, compiler_options=backend.ONE_THREAD)
+
+    @wraps(function)
+    def call(method: Method, *arrays: Any) -> Result:
+        return (on_one_core if runs_in_threads(method) else plain)(method, *arrays)
+
+    return call
+
+
+def map_batches(method: Method, function: Callable[[Any], Result], items: Iterable) -> list[Result]:
+    return on_all_cores(function, items) if runs_in_threads(method) else list(map(function, items))
+
+
+def map_windows(
+    method: Method, function: Callable[[Array, Context], Result], windows: Windows, size: int | None = None
+) -> Result:
+    """Apply `function` to the raw windows on the device, and return its rows on the host."""
+    size = size or batch_size(windows)
+
+    def one_batch(rows: slice) -> Result:
+        return download(function(*upload(method, windows[rows], size)), rows.stop - rows.start)
+
+    return concatenate(map_batches(method, one_batch, batches(len(windows), size)))

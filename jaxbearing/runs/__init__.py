@@ -1,0 +1,1 @@
+"""Lists of runs, each done once in one folder: experiments, comparisons and studies."""

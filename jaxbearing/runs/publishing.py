@@ -1,0 +1,114 @@
+"""The folder of a job that ends in `metrics.json`, `report.html` and `model/`, from start to finish."""
+
+import json
+import logging
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from jaxbearing.errors import DataError
+from jaxbearing.evaluation.results import to_json
+from jaxbearing.files import write_whole
+from jaxbearing.inference.model import Model
+from jaxbearing.report.table import Section
+from jaxbearing.runs.folder import folders_of, has_work, workspace
+from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.setup import Setup
+from jaxbearing.training.parallel import from_first_process, is_first_process
+
+RUNS, CHECKPOINTS, METRICS, REPORT, MODEL = "runs", "checkpoints", "metrics.json", "report.html", "model"
+
+Summary = TypeVar("Summary")
+logger = logging.getLogger("jaxbearing")
+
+
+@dataclass(frozen=True)
+class Results(Generic[Summary]):
+    """What an experiment found, and the folder that holds it. Print it for the scores and their caveats."""
+
+    summary: Summary
+    folder: Path
+    section: Section
+
+    def __str__(self) -> str:
+        return self.section.text()
+
+
+@dataclass(frozen=True)
+class Outputs(Generic[Summary]):
+    """`page` draws the report. A `model` that cannot be saved, such as a scikit-learn one, is left out."""
+
+    summary: Summary
+    model: Any
+    page: Callable[[], str]
+
+
+def run_job(
+    name: str, job: Identity, setup: Setup, work: Callable[[Path], Outputs[Summary]], kind: type[Summary]
+) -> tuple[Summary, Path]:
+    """Do the job unless its folder holds the finished results, and return its summary and that folder.
+
+    `work` gets the folder for the runner, which goes once the results are safe.
+    """
+    out = Path(setup.out) if setup.out else _default_folder(f"{name.lower()}-{setup.dataset_name}", job)
+    with workspace(out, job) as folder:
+        finished = is_first_process() and _is_finished(folder)
+        stored = from_first_process((folder / METRICS).read_bytes() if finished else b"")
+        if finished or stored:
+            logger.info("This run has already finished in %s, and is left as it is", out)
+            summary = read_metrics(stored, kind, out)
+        else:
+            if is_first_process() and has_work(folder):
+                logger.info("Resuming the run in %s", out)
+            outputs = work(folder / CHECKPOINTS)
+            summary = outputs.summary
+            if is_first_process():
+                _publish(outputs, folder)
+                written = [name for name in (METRICS, REPORT, MODEL) if (folder / name).exists()]
+                logger.info("Wrote %s in %s", ", ".join(written), out)
+        if is_first_process():
+            shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
+    return summary, out
+
+
+def read_metrics(text: bytes, kind: type[Summary], folder: Path) -> Summary:
+    try:
+        return msgspec.convert(json.loads(text), kind)
+    except ValueError as error:
+        raise DataError(
+            f"{folder / METRICS} is damaged ({error}): restore it, or name another folder"
+        ) from error
+
+
+def free_folder(stem: str) -> Path:
+    """A name under `runs/` that nothing has yet."""
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(path for name in names if not (path := Path(RUNS, name)).exists())
+
+
+def _default_folder(stem: str, job: Identity) -> Path:
+    """That of the same job's unfinished run if there is one, or else a new one."""
+    unfinished = (folder for folder in folders_of(job, Path(RUNS)) if not _is_finished(folder))
+    return next(unfinished, None) or free_folder(f"{stem}-{datetime.now():%Y%m%d-%H%M%S}")
+
+
+def _is_finished(folder: Path) -> bool:
+    """The checkpoints go last. A user may have moved the report away since."""
+    return (folder / REPORT).exists() or ((folder / MODEL).exists() and not (folder / CHECKPOINTS).exists())
+
+
+def _publish(outputs: Outputs, folder: Path) -> None:
+    """Each output appears whole, and the report last."""
+    if isinstance(outputs.model, Model) and not (folder / MODEL).exists():
+        staged = folder / CHECKPOINTS / MODEL  # where a save that is killed leaves its pieces
+        shutil.rmtree(staged, ignore_errors=True)
+        outputs.model.save(staged)
+        staged.rename(folder / MODEL)
+    write_whole(folder / METRICS, to_json(outputs.summary, indent=2))
+    write_whole(folder / REPORT, outputs.page())

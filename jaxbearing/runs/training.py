@@ -1,0 +1,113 @@
+"""The training of one model: its identity, its checkpoints, and the features that it shares with others."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+
+import jax
+import numpy as np
+
+from jaxbearing.data.windows import Windows
+from jaxbearing.errors import ArgumentError
+from jaxbearing.evaluation.results import to_json
+from jaxbearing.inference.model import Model
+from jaxbearing.methods.base import Method, ScikitMethod
+from jaxbearing.runs.code import code_of, feature_code_of
+from jaxbearing.runs.folder import workspace
+from jaxbearing.runs.identity import Identity
+from jaxbearing.training import loop, parallel
+from jaxbearing.training.checkpoints import Checkpoints
+from jaxbearing.training.loop import Progress, no_progress
+from jaxbearing.training.review import Epoch
+from jaxbearing.training.scikit import FittedEstimator
+from jaxbearing.training.table import FeatureTable, copies_of, tables_for
+
+Tables = tuple[FeatureTable, FeatureTable]  # of the training set and of the validation set
+
+
+def table_devices(method: Method, count: int | None) -> parallel.Devices:
+    """scikit-learn reads all the features on the host, so its table is not shared out."""
+    return (jax.local_devices()[0],) if isinstance(method, ScikitMethod) else parallel.choose_devices(count)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All that decides a model's weights and learning curves. `devices` is a count, or None for all GPUs."""
+
+    method: Method
+    windows: Windows
+    validation: Windows
+    seed: int = 0
+    devices: int | None = None
+
+    def __post_init__(self) -> None:
+        parallel.choose_devices(self.devices)  # A wrong count is refused before any work.
+
+    @cached_property
+    def identity(self) -> Identity:
+        settings = {
+            "method": type(self.method).__qualname__,
+            "settings": self.method,
+            "seed": int(self.seed),
+            "devices": len(parallel.choose_devices(self.devices)),
+            "data_sha256": [self.windows.fingerprint(), self.validation.fingerprint()],
+        }
+        return Identity.of(settings, self.windows.recordings, code_of(self.method, self.windows))
+
+    def tables(self) -> Tables:
+        devices = table_devices(self.method, self.devices)
+        return tables_for(self.method, self.windows, self.validation, self.seed, devices)
+
+    def run(
+        self,
+        checkpoints: str | PathLike[str] | None = None,
+        progress: Progress = no_progress,
+        tables: Callable[["Training"], Tables] = tables,
+        *,
+        keep_last: bool = True,
+    ) -> tuple[Model | FittedEstimator, list[Epoch]]:
+        """Train, going on from the folder of `checkpoints`. With `keep_last`, a repeat needs no training."""
+        self._require_agreement()
+        if isinstance(self.method, ScikitMethod):
+            progress(0, 1, "features")
+            return FittedEstimator.fit(self.method, tables(self)[0], self.seed), []
+        with ExitStack() as stack:
+            saved = None
+            if checkpoints:
+                saved = Checkpoints(
+                    stack.enter_context(workspace(checkpoints, self.identity)), keep_last=keep_last
+                )
+                if outcome := loop.finished(self.method, self.windows, self.seed, saved):
+                    return outcome
+            progress(0, 1, "features")
+            return loop.train(self.method, *tables(self), seed=self.seed, progress=progress, saved=saved)
+
+    def _require_agreement(self) -> None:
+        if jax.process_count() == 1:
+            return
+        shared = to_json([self.identity.settings, [code.traced for code in self.identity.code]])
+        own = np.frombuffer(hashlib.sha256(shared.encode()).digest(), np.uint8)
+        if np.ptp(parallel.from_each_process(own), axis=0).any():
+            raise ArgumentError("the processes of this run differ in settings or data: start them all alike")
+
+
+class FeatureCache:
+    """Successive trainings whose features are the same compute them once. It holds the last one's only."""
+
+    def __init__(self) -> None:
+        self._key: tuple = ()
+        self._tables: Tables | None = None
+
+    def tables(self, training: Training) -> Tables:
+        method, windows, validation = training.method, training.windows, training.validation
+        copies = copies_of(method, windows)
+        data = windows.fingerprint(), validation.fingerprint()
+        devices = table_devices(method, training.devices)
+        key = data, feature_code_of(method, windows), copies, training.seed if copies > 1 else None, devices
+        if self._tables is None or key != self._key:
+            self._tables = None  # The memory is free before the next are made.
+            self._tables, self._key = training.tables(), key
+        return replace(self._tables[0], windows=windows), self._tables[1]
