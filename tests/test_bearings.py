@@ -18,8 +18,8 @@ def test_an_unknown_bearing_is_never_guessed(name):
 
 def test_every_entry_is_found_by_its_name_and_agrees_with_the_datasets():
     assert {name: geometry_of(name.upper()) for name in CATALOGUE} == CATALOGUE
-    assert Geometry(*SKF_6203).orders == pytest.approx(CATALOGUE["6203"].orders)
-    assert Geometry(*SKF_6205).orders == pytest.approx(CATALOGUE["6205"].orders)
+    assert SKF_6203.orders == pytest.approx(CATALOGUE["6203"].orders)
+    assert SKF_6205.orders == pytest.approx(CATALOGUE["6205"].orders)
 
 
 def test_the_description_gives_the_source_and_the_other_geometries():

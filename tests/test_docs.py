@@ -45,6 +45,7 @@ def test_every_page_with_python_in_it_is_run_here():
             "unseen-bearings.md",
             "result.model.predict(jb.simulate('outer', rpm=1500, bearing=60)).label == 'outer'",
         ),
+        ("experiments.md", "results.summary.protocol == 'bearing' and Path('svm-run/report.html').exists()"),
         ("baselines.md", "deeper.depth == 4"),
         ("long-runs.md", "len(model.classes) == 3 and any(Path('checkpoints').glob('step-*'))"),
         ("studies.md", "[len(row['stressed']) for row in table.rows.values()] == [2, 2]"),

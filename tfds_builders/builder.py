@@ -7,6 +7,7 @@ import math
 import shutil
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,8 +20,9 @@ from pymatreader import read_mat
 from scipy.io.matlab import loadmat, matfile_version
 from tqdm import tqdm
 
+from jaxbearing.bearings import FAULT_TYPES, Geometry
 from tfds_builders import download
-from tfds_builders.catalogue import FAULT_TYPES, Entry, Geometry, Original, unrepresented
+from tfds_builders.catalogue import Entry, Original, unrepresented
 from tfds_builders.errors import DatasetError, reading_prepared
 from tfds_builders.messages import listing, notify
 from tfds_builders.native import Signals
@@ -129,7 +131,7 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
             "bearing": tfds.features.Text(),
             "condition": tfds.features.Text(),
             "rpm": np.float32,  # NaN where the speed varies
-            "geometry": dict.fromkeys(Geometry._fields, np.float32) | {"balls": np.int32},
+            "geometry": {size.name: np.float32 for size in fields(Geometry)} | {"balls": np.int32},
             "file": tfds.features.Text(),
         }
         return _LocalInfo(
@@ -236,7 +238,7 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
             facts = {
                 **{key: getattr(entry, key) for key in ("file", "label", "bearing", "condition")},
                 "sample_rate": signals.sample_rate,
-                "geometry": entry.geometry._asdict(),
+                "geometry": asdict(entry.geometry),
             }
             index.append(facts | {"channels": list(channels), "faults": entry.faults, "rpm": signals.rpm})
             example = {

@@ -3,20 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
-FAULT_TYPES = ("inner", "outer", "ball", "cage")
+from jaxbearing.bearings import Geometry
 
-
-class Geometry(NamedTuple):
-    """Diameters in millimetres, the contact angle in degrees."""
-
-    balls: int
-    ball_diameter: float
-    pitch_diameter: float
-    angle: float = 0.0
-
-
+# The datasets store diameters in millimetres.
 SKF_6203 = Geometry(8, 0.2656 * 25.4, 1.122 * 25.4)
 SKF_6205 = Geometry(9, 0.3126 * 25.4, 1.537 * 25.4)
 

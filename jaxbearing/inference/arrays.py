@@ -1,9 +1,11 @@
 """Named arrays on disk, in Orbax's format. Models and checkpoints are both stored this way."""
 
 import hashlib
+import logging
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import jax
@@ -17,6 +19,18 @@ def digest(arrays: Mapping[str, np.ndarray]) -> str:
     return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
 
 
+@contextmanager
+def _root_logger_unchanged() -> Iterator[None]:
+    """Orbax logs through Abseil, which calls `logging.basicConfig` if the root logger has no handler."""
+    placeholder = logging.NullHandler()
+    logging.root.addHandler(placeholder)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(placeholder)
+
+
+@_root_logger_unchanged()
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> float:
     """Write from this process alone, and return the seconds taken. The folder appears only when whole."""
     import orbax.checkpoint as ocp  # two seconds to import

@@ -11,12 +11,9 @@ from jaxbearing.report.html import drawing, fill, pictures
 def render(summary: Summary, evidence: Evidence) -> str:
     """The scores are the summary's; the figures are the first run's."""
     with drawing():
-        drawn = [
-            (
-                "Learning curves",
-                "The last epoch is the model; nothing is chosen on the validation or test set.",
-                figures.learning_curves(evidence),
-            ),
+        caption = "The last epoch is the model; nothing is chosen on the validation or test set."
+        drawn = [("Learning curves", caption, figures.learning_curves(evidence))] if evidence.history else []
+        drawn += [
             (
                 "Confusion matrix",
                 "Test windows, shaded by their share of the row.",

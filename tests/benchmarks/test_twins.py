@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import jax
 import pytest
 
 from benchmarks.cases.baseline_step import FULL
@@ -5,9 +8,16 @@ from benchmarks.training import training_workload
 from jaxbearing import methods
 from jaxbearing.methods import MFFD, MTSFFM
 from jaxbearing.methods.base import Recipe
+from jaxbearing.methods.image_baselines import ImageBaseline
 
-pytest.importorskip("torch")
+pytest.importorskip("torch").set_num_threads(1)  # More would spin while the other worker holds a core.
 SMALL = Recipe(batch_size=4)
+
+
+@pytest.fixture(autouse=True)
+def full_precision():
+    with jax.default_matmul_precision("highest"):
+        yield
 
 
 @pytest.mark.parametrize(
@@ -23,11 +33,20 @@ def test_training_steps_lose_what_the_pytorch_twin_s_lose(method):
     assert workload.ours() == pytest.approx(workload.peers[0].prepare()["eager"](), rel=1e-5)
 
 
+@pytest.fixture
+def quick_compilation():
+    """These networks take a hundred times longer to compile than to run."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.mark.parametrize("name", FULL)
-def test_a_baseline_learns_what_its_pytorch_twin_learns(name):
-    workload = training_workload(name, getattr(methods, name)(recipe=Recipe(batch_size=8)), eager_only=True)
+def test_a_baseline_learns_what_its_pytorch_twin_learns(name, quick_compilation):
+    method = getattr(methods, name)(recipe=Recipe(batch_size=8))
+    method = replace(method, window=256) if isinstance(method, ImageBaseline) else method
+    workload = training_workload(name, method, eager_only=True)
     twin = workload.peers[0].prepare()["eager"]
     ours, theirs = ([epoch(), epoch()] for epoch in (workload.ours, twin))
-    print(name, ours, theirs)
-    assert ours[0] == pytest.approx(theirs[0], rel=1e-3)
-    assert ours[1] - ours[0] == pytest.approx(theirs[1] - theirs[0], rel=0.05)
+    assert ours[0] == pytest.approx(theirs[0], rel=1e-4)
+    assert ours[1] - ours[0] == pytest.approx(theirs[1] - theirs[0], rel=0.02)

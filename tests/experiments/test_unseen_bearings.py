@@ -12,6 +12,7 @@ from experiments.unseen_bearings import plain
 from jaxbearing.data.simulator import simulated_dataset
 from jaxbearing.evaluation import unseen_splits
 from jaxbearing.runs import unseen
+from jaxbearing.training import checkpoints
 from tests.commands import run_unseen
 from tests.toy import Toy
 
@@ -25,13 +26,21 @@ def test_a_stopped_run_goes_on_and_leaves_every_method_s_scores_a_report_and_a_m
 ):
     short = simulated_dataset(bearings=4, speeds=(1800.0,), duration=2.0)
     monkeypatch.setattr(unseen_splits, "simulated_dataset", lambda **_: short)
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     arguments = ("--repeats", 2, "--deep", 1, "--epochs", 40, "--seed", 4, "--out", out := tmp_path / "out")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(unseen, "_pieces", Mock(side_effect=KeyboardInterrupt))  # as the toy is scored
         run(*arguments)
     assert "forest, split 2 of 2: features" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        edited = type(
+            "Toy", (Toy,), {"features": lambda method, x, context: Toy.features(method, x**2, context)}
+        )
+        run_unseen(plain, lambda: [edited()], arguments)
+    assert "holds a run with other code" in capsys.readouterr().err
     run(*arguments)
     printed = capsys.readouterr()
+    assert "custom method, split 1 of 1: resuming at step" in printed.err
     assert not re.search("forest.*: features", printed.err)  # it had finished
     metrics = json.loads((out / "metrics.json").read_text())
     assert (metrics["dataset"], metrics["protocol"], metrics["simulated"]) == ("simulated", "bearing", True)

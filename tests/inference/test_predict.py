@@ -185,7 +185,7 @@ def test_a_gap_late_in_a_streamed_table_is_named(tmp_path, monkeypatch):
 def test_memory_does_not_grow_with_a_file(model, tmp_path, monkeypatch):
     monkeypatch.setattr(stretches, "STRETCH", EXCERPT)
     peaks = []
-    for repeats in (16, 96):
+    for repeats in (16, 98):  # Both end in a stretch of the same length.
         np.save(tmp_path / "a.npy", np.tile(signal("outer", 16_000), repeats))
         tracemalloc.start()
         assert model.predict(jb.read(tmp_path / "a.npy", sample_rate=1000, stream=True)).label == "outer"

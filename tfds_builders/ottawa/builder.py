@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import ClassVar
 
+from jaxbearing.bearings import Geometry
 from tfds_builders.builder import BearingBuilder, Selection, read_native_mat
-from tfds_builders.catalogue import Entry, Geometry, Original
+from tfds_builders.catalogue import Entry, Original
 from tfds_builders.download import get_json
 from tfds_builders.errors import DatasetError
 from tfds_builders.native import Signals, read_manifest

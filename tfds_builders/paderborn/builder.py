@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar
 
+from jaxbearing.bearings import Geometry
 from tfds_builders.builder import BearingBuilder, Selection, read_native_mat
-from tfds_builders.catalogue import Entry, Geometry, Original
+from tfds_builders.catalogue import Entry, Original
 from tfds_builders.native import Signals, read_manifest
 from tfds_builders.paderborn.archive import unpack
 from tfds_builders.paderborn.parse import CHANNELS, parse
