@@ -1,98 +1,129 @@
-"""Run a kernel over a batch a few rows at a time, so that its temporaries stay small and in cache."""
+"""Run a kernel over a batch in chunks of rows that fit a CPU's cache or an accelerator's memory budget."""
 
 from collections.abc import Callable
-from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-CPU_CHUNK_BYTES = 2**21
-ACCELERATOR_CHUNK_BYTES = 2**31
+from jaxbearing import backend
+from jaxbearing.transforms.devices import on_each_device, split_alike
+
+LOOP_NAME = "chunks"  # marks the loop in a compiled program
 
 Kernel = Callable[..., Any]
 
 
-def map_chunks(kernel: Kernel, x: Array, *per_row: Array, row_bytes: int) -> Any:
+class RowBytes(NamedTuple):
+    """The working memory for one row of float32, which sets the size of a chunk.
+
+    Attributes:
+        cpu: Roughly what the kernel should keep in cache.
+        accelerator: The most that it holds at once. Too little breaks the memory budget, and too much the
+            budget of launches: `python -m benchmarks --plan` checks both.
+        gradient: The same for its gradient.
+    """
+
+    cpu: int
+    accelerator: int
+    gradient: int
+
+
+def map_chunks(kernel: Kernel, x: Array, *per_row: Array, row_bytes: RowBytes) -> Any:
     """Apply `kernel` to every signal of `x[..., time]`, in memory that does not grow with the batch.
 
     The bound holds under `vmap`, whose axis joins the batch, and under `grad`, which recomputes each chunk.
-    Forward-mode differentiation is not supported. Call this inside a jitted function.
+    Signals that are split over devices stay split. Forward-mode differentiation is not supported.
+    Call this inside a `row_wise` function.
 
     Args:
         kernel: Maps `[rows, time]`, and the same rows of each `per_row` array, to an array or a tree of
             arrays `[rows, ...]`. It must treat rows independently and close over no traced value.
         x: The signals. Their leading axes replace `rows` in the result.
         per_row: Further floating-point arrays that start with the leading axes of `x`.
-        row_bytes: About how much working memory the kernel needs for one row. It sets the chunk size.
+        row_bytes: The kernel's working memory.
     """
-    leading = x.shape[:-1]
-    arrays = [a.reshape(prod(leading), *a.shape[len(leading) :]) for a in (x, *per_row)]
-    result = _differentiable(kernel, row_bytes)(*arrays)
-    return jax.tree.map(lambda a: a.reshape((*leading, *a.shape[1:])), result)
+    if backend.on_cpu():
+        sizes = row_bytes.cpu, 2 * row_bytes.cpu
+    else:
+        widening = x.dtype.itemsize // 4
+        sizes = widening * row_bytes.accelerator, widening * row_bytes.gradient
+    limit, gradient_limit = (backend.chunk_bytes() // size for size in sizes)
+    batch_axes = x.ndim - 1
+    mapped = _differentiable(backend.pinned(kernel), limit, gradient_limit, batch_axes)
+    return mapped(*split_alike((x, *per_row), batch_axes))
 
 
-def _differentiable(kernel: Kernel, row_bytes: int) -> Kernel:
-    """The chunked kernel, whose gradient is itself a chunked kernel."""
-    mapped = jax.custom_vjp(_batchable(kernel, row_bytes))
+def _differentiable(kernel: Kernel, limit: int, gradient_limit: int, batch_axes: int) -> Kernel:
+    """The chunked kernel, whose gradient is itself a chunked kernel. The limits are rows in a chunk."""
+    mapped = jax.custom_vjp(_batchable(kernel, max(1, limit), batch_axes))
 
+    @backend.pinned
     def pull_back(arrays: tuple, cotangent: Any) -> tuple:
         return jax.vjp(kernel, *arrays)[1](cotangent)
 
-    mapped.defvjp(
-        lambda *arrays: (mapped(*arrays), arrays),
-        lambda arrays, cotangent: _differentiable(pull_back, 2 * row_bytes)(arrays, cotangent),
-    )
+    @backend.pinned
+    def backward(arrays: tuple, cotangent: Any) -> tuple:
+        return _differentiable(pull_back, gradient_limit, gradient_limit // 2, batch_axes)(arrays, cotangent)
+
+    mapped.defvjp(lambda *arrays: (mapped(*arrays), arrays), backward)
     return mapped
 
 
-def _batchable(kernel: Kernel, row_bytes: int) -> Kernel:
-    """The chunked kernel, with a `vmap` rule that merges the new axis into the rows."""
+def _batchable(kernel: Kernel, limit: int, batch_axes: int) -> Kernel:
+    """The chunked kernel, with a `vmap` rule that makes the new axis one more batch axis."""
+
+    @backend.pinned
+    def by_rows(*arrays: Any) -> Any:
+        batch = jax.tree.leaves(arrays)[0].shape[:batch_axes]
+        rows = jax.tree.map(lambda a: a.reshape(prod(batch), *a.shape[batch_axes:]), arrays)
+        return jax.tree.map(lambda a: a.reshape((*batch, *a.shape[1:])), in_chunks(kernel, limit, *rows))
 
     @custom_vmap
     def mapped(*arrays: Any) -> Any:
-        rows = jax.tree.leaves(arrays)[0].shape[0]
-        on_cpu = max(1, CPU_CHUNK_BYTES // row_bytes)
-        if isinstance(rows, int) and rows <= on_cpu:
-            return _loop(kernel, on_cpu, *arrays)
-        return lax.platform_dependent(
-            *arrays,
-            cpu=partial(_loop, kernel, on_cpu),
-            default=partial(_loop, kernel, max(1, ACCELERATOR_CHUNK_BYTES // row_bytes)),
-        )
+        return on_each_device(by_rows, arrays, batch_axes)
 
     @mapped.def_vmap
-    def merge_axis(size: int, batched: list, *arrays: Any) -> tuple:
+    @backend.pinned
+    def add_axis(size: int, batched: list, *arrays: Any) -> tuple:
         arrays = jax.tree.map(lambda a, b: a if b else lax.broadcast(a, (size,)), arrays, tuple(batched))
-        rows = jax.tree.leaves(arrays)[0].shape[1]
-        result = mapped(*jax.tree.map(lambda a: lax.collapse(a, 0, 2), arrays))
-        result = jax.tree.map(lambda a: a.reshape(size, rows, *a.shape[1:]), result)
+        result = _batchable(kernel, limit, batch_axes + 1)(*arrays)
         return result, jax.tree.map(lambda _: True, result)
 
     return lambda *arrays: mapped(*arrays)
 
 
-def _loop(kernel: Kernel, limit: int, *arrays: Any) -> Any:
-    """Apply the kernel to equal chunks of at most `limit` rows."""
-    first = jax.tree.leaves(arrays)[0]
-    rows = first.shape[0]
+def in_chunks(kernel: Kernel, limit: int, *arrays: Any) -> Any:
+    """Apply the kernel to equal chunks of at most `limit` entries of the arrays' first axis."""
+    rows = jax.tree.leaves(arrays)[0].shape[0]
     if isinstance(rows, int) and 0 < rows <= limit:
         return kernel(*arrays)
     steps = -(-rows // limit)
     chunk = (-(-rows // steps) if rows else 1) if isinstance(rows, int) else jax.core.min_dim(rows, limit)
     kernel = jax.jit(kernel)  # traced once, for its shapes and for the loop
     chunks = jax.tree.map(lambda a: jnp.zeros_like(a, shape=(chunk, *a.shape[1:])), arrays)
-    result = jax.tree.map(
-        lambda a: jnp.zeros_like(first, a.dtype, (rows, *a.shape[1:])), jax.eval_shape(kernel, *chunks)
-    )
+    parts = kernel(*chunks)  # Only their shapes are used, and how they vary over devices under `shard_map`.
+
+    def carried(a: Array) -> Array:
+        # An accelerator may lay out more axes in an order of its own, and then copy the array whole.
+        return a if backend.on_cpu() else a.reshape(a.shape[0], prod(a.shape[1:]))
+
+    def restored(a: Array, like: Array) -> Array:
+        return a.reshape(a.shape[0], *like.shape[1:])
 
     def fill(step: Array, result: Any) -> Any:
         # The last chunk overlaps the one before it, which spares a padded copy of the batch.
         start = jnp.minimum(step * chunk, rows - chunk)
-        part = kernel(*jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, chunk), arrays))
+        taken = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, chunk), inputs)
+        part = jax.tree.map(carried, kernel(*jax.tree.map(restored, taken, arrays)))
         return jax.tree.map(lambda r, p: lax.dynamic_update_slice_in_dim(r, p, start, 0), result, part)
 
-    return result if isinstance(rows, int) and rows == 0 else lax.fori_loop(0, steps, fill, result)
+    inputs = jax.tree.map(carried, arrays)
+    result = jax.tree.map(lambda a: carried(jnp.zeros_like(a, shape=(rows, *a.shape[1:]))), parts)
+    if not isinstance(rows, int) or rows > 0:
+        with jax.named_scope(LOOP_NAME):
+            result = lax.fori_loop(0, steps, fill, result)
+    return jax.tree.map(restored, result, parts)

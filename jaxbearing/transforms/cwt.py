@@ -4,26 +4,25 @@ from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 from numpy.typing import ArrayLike as Numbers
 
+from jaxbearing import backend
+from jaxbearing.transforms import whole_signal
 from jaxbearing.transforms.arguments import as_signal, check_elements
-from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cpu.threads import row_wise
-from jaxbearing.transforms.interpolation import every_coefficient, fastest_bank
+from jaxbearing.transforms.chunking import RowBytes, map_chunks
+from jaxbearing.transforms.cpu import segments
+from jaxbearing.transforms.dispatch import row_wise
+from jaxbearing.transforms.interpolation import coefficient_bytes, every_coefficient, fastest_bank
 from jaxbearing.transforms.morlet import (
     MAX_SCALE,
-    FilterBank,
     Octave,
     as_omega0,
     as_scales,
     split_octaves,
 )
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_number, as_numbers
-
-_MIN_HOP = 2048
-_AT_SCALE_AND_TIME = lax.ScatterDimensionNumbers((0, 1, 2), (), (1, 2))
 
 
 def cwt(x: ArrayLike, scales: Numbers, *, omega0: float = 6.0) -> Array:
@@ -62,39 +61,25 @@ def hz_to_scales(frequencies: Numbers, *, sample_rate: float, omega0: float = 6.
 @row_wise(lambda length, scales, **_: 3.6 * length * len(scales), most_seconds=1e-3)
 def _cwt(x: Array, *, scales: tuple[float, ...], omega0: float) -> Array:
     length = x.shape[-1]
+    wavelets = Octave(scales, omega0, length, x.dtype)
+    if whole_signal.is_faster(wavelets):
+        whole = partial(whole_signal.transform, wavelets=wavelets)
+        return map_chunks(whole, x, row_bytes=whole_signal.row_bytes(wavelets))
+
     # The small scales need so little padding that they might as well share it.
     octaves, order = split_octaves(scales, omega0, x, small=min(length / 32, 16))
-    banks = [fastest_bank(octave, _hop(octave)) for octave in octaves]
+    banks = [
+        fastest_bank(octave, segments.cwt_hop(octave) if backend.on_cpu() else length) for octave in octaves
+    ]
 
     def kernel(rows: Array) -> Array:
         if any(bank.hop < length for bank in banks):
-            return _by_segments(rows, banks)[:, order]
+            return segments.coefficients(rows, banks)[:, order]
         parts = [every_coefficient(bank, bank.segments(rows)[0]) for bank in banks]
         return jnp.concatenate(parts, axis=1)[:, order]
 
-    return map_chunks(kernel, x, row_bytes=8 * len(scales) * length)
-
-
-def _hop(octave: Octave) -> int:
-    """Segments short enough to stay in cache, and long enough that their overlap is a small part."""
-    segments = max(1, octave.length // max(_MIN_HOP, 8 * octave.reach))
-    return -(-octave.length // segments)
-
-
-def _by_segments(rows: Array, banks: list[FilterBank]) -> Array:
-    """Write one segment at a time into the result, which is then the only large array."""
-
-    def write(bank: FilterBank, first_scale: int, result: Array, part: tuple) -> tuple[Array, None]:
-        start, segment = part
-        valid = every_coefficient(bank, segment)
-        # The gradient of adding reads one segment, where that of overwriting would copy the whole result.
-        # So the last segment leaves out what it shares with the one before.
-        new = jnp.where(jnp.arange(bank.hop) >= -start % bank.hop, valid, 0)
-        corner = jnp.stack([first_scale, start])
-        return lax.scatter_add(result, corner, new, _AT_SCALE_AND_TIME, mode="promise_in_bounds"), None
-
-    *first_scales, scales = np.cumsum([0] + [len(bank.responses) for bank in banks]).tolist()
-    result = jnp.zeros_like(rows, jnp.result_type(rows, 1j), (rows.shape[0], scales, rows.shape[1]))
-    for bank, first_scale in zip(banks, first_scales, strict=True):
-        result, _ = lax.scan(partial(write, bank, first_scale), result, (bank.starts, bank.segments(rows)))
-    return result
+    result_bytes = 8 * len(scales) * length
+    # Each bank's result is held until all are joined, and once more if the scales must be put in order.
+    passing = max(0 if isinstance(order, slice) else result_bytes, *(bank.row_bytes for bank in banks))
+    held = sum(map(coefficient_bytes, banks)) + passing
+    return map_chunks(kernel, x, row_bytes=RowBytes(result_bytes, held, held + result_bytes // 4))

@@ -9,12 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-# Eigenvalues are relative to the trace; those closer than this differ by rounding only.
-RESOLUTION = 2.0**-48
-# Bisection finds each eigenvalue to about 2**(5 - BITS) of itself. Each inverse iteration then shrinks the
-# error of its vector by that over the gap to the next eigenvalue.
-BITS = 36
-INVERSE_ITERATIONS = 2
+from jaxbearing import backend
+from jaxbearing.transforms.cpu import tridiagonal
+from jaxbearing.transforms.quantities import RESOLUTION
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
@@ -25,13 +22,9 @@ def leading_eigenvectors(covariance: Array, labels: tuple[int, ...]) -> Array:
     rotation into each other, which is unbounded where eigenvalues tie.
     """
     count = len(labels)
-
-    def of_all(covariance: Array) -> Array:
-        return descending_eigh(covariance)[1][:, :count]
-
-    if covariance.shape[-1] < max(24, 3 * count):
-        return of_all(covariance)
-    return lax.platform_dependent(covariance, cpu=partial(_only_leading, count=count), default=of_all)
+    if backend.on_cpu() and tridiagonal.is_faster(covariance.shape[-1], count):
+        return tridiagonal.leading_eigenvectors(covariance, count)
+    return descending_eigh(covariance)[1][:, :count]
 
 
 @leading_eigenvectors.defjvp
@@ -49,92 +42,11 @@ def rotation(values: Array, vectors: Array, change: Array, labels: tuple[int, ..
     return ((change @ vectors.mT) / jnp.where(apart, gaps, jnp.inf)) @ vectors
 
 
-def one_by_one(factorise: Callable[[Array], Any], matrices: Array) -> Any:
+def each_matrix(factorise: Callable[[Array], Any], matrices: Array) -> Any:
     """On a CPU, LAPACK waits for XLA's threads to take a batch, and for ever if other programs hold them."""
-    return lax.platform_dependent(matrices, cpu=partial(lax.map, factorise), default=jax.vmap(factorise))
+    return lax.map(factorise, matrices) if backend.on_cpu() else jax.vmap(factorise)(matrices)
 
 
 def descending_eigh(covariance: Array) -> tuple[Array, Array]:
-    values, vectors = one_by_one(jnp.linalg.eigh, covariance)
+    values, vectors = each_matrix(jnp.linalg.eigh, covariance)
     return values[:, ::-1], vectors.mT[:, ::-1]
-
-
-def _only_leading(covariance: Array, count: int) -> Array:
-    """Solve Q^T C Q, which is tridiagonal, for the wanted vectors alone: `eigh` spends most on the rest."""
-    # The transpose of a symmetric matrix is free, and is the column-major layout that LAPACK wants.
-    reflectors, diagonal, beside, taus = one_by_one(lambda one: lax.linalg.tridiagonal(one.T), covariance)
-    trace = diagonal.sum(-1, keepdims=True)
-    trace = jnp.where(trace > 0, trace, 1)
-    # From here each wanted vector of each row is one lane of an array [size, lanes].
-    beside = jnp.pad(beside, ((0, 0), (1, 0)))
-    diagonal, beside = (jnp.repeat((a / trace).T, count, axis=1) for a in (diagonal, beside))
-    vectors = _inverse_iteration(diagonal, beside, _bisect(diagonal, beside, count), count)
-    return _reflect(reflectors, taus, vectors.mT)
-
-
-def _reflect(reflectors: Array, taus: Array, vectors: Array) -> Array:
-    """Q times each of `vectors[rows, count, size]`. `lax.linalg.ormqr` is slower, and cannot be exported."""
-    normals = jnp.triu(reflectors.mT, 2) + jnp.eye(vectors.shape[-1], k=1)[None]
-    normals = normals[:, :-1] * jnp.sqrt(taus)[..., None]
-
-    def apply(vectors: Array, normal: Array) -> tuple[Array, None]:
-        return vectors - (vectors @ normal[..., None]) * normal[:, None], None
-
-    return lax.scan(apply, vectors, normals.swapaxes(0, 1), reverse=True)[0]
-
-
-def _pivots(diagonal: Array, beside: Array, shifts: Array) -> Array:
-    """D in T - shift = L D L^T, where `beside[i]` is T[i, i - 1]."""
-
-    def eliminate(pivot: Array, entries: tuple[Array, Array]) -> tuple[Array, Array]:
-        pivot = entries[0] - shifts - entries[1] ** 2 / pivot
-        pivot = jnp.where(pivot == 0, RESOLUTION**2, pivot)
-        return pivot, pivot
-
-    return lax.scan(eliminate, jnp.ones_like(shifts), (diagonal, beside))[1]
-
-
-def _bisect(diagonal: Array, beside: Array, count: int) -> Array:
-    """The `count` largest eigenvalues of tridiagonal matrices of trace 1, each a little too high.
-
-    T - shift has as many positive pivots as T has eigenvalues above the shift (Sturm).
-    """
-    place = jnp.arange(diagonal.shape[1]) % count
-    squares = beside**2 + RESOLUTION**4  # never 0 / 0
-
-    def halve(low: Array, ratio: Array) -> tuple[Array, None]:
-        shifts = low * ratio
-
-        def eliminate(state: tuple[Array, Array], entries: tuple[Array, Array]) -> tuple[tuple, None]:
-            pivot = entries[0] - shifts - entries[1] / state[0]
-            return (pivot, state[1] + (pivot >= 0)), None
-
-        (_, above), _ = lax.scan(eliminate, (shifts, jnp.zeros_like(shifts)), (diagonal, squares))
-        return jnp.where(above > place, shifts, low), None
-
-    # Halving the logarithm gives a weak eigenvalue as many digits as a strong one.
-    ratios = jnp.asarray(RESOLUTION ** -(0.5 ** np.arange(1, BITS + 1)))
-    return lax.scan(halve, jnp.full_like(diagonal[0], RESOLUTION), ratios)[0] * ratios[-1] ** 2
-
-
-def _inverse_iteration(diagonal: Array, beside: Array, shifts: Array, count: int) -> Array:
-    """Orthonormal eigenvectors `[rows, size, count]` of tridiagonal matrices, for the nearest eigenvalues."""
-    size, rows = diagonal.shape[0], diagonal.shape[1] // count
-    pivots = _pivots(diagonal, beside, shifts)
-    multipliers = jnp.roll(beside, -1, axis=0) / pivots
-
-    def substitute(multipliers: Array, right: Array, reverse: bool) -> Array:
-        def step(last: Array, entries: tuple[Array, Array]) -> tuple[Array, Array]:
-            return (entries[1] - entries[0] * last,) * 2
-
-        return lax.scan(step, jnp.zeros_like(shifts), (multipliers, right), reverse=reverse)[1]
-
-    def refine(_: Array, vectors: Array) -> Array:
-        half = substitute(jnp.roll(multipliers, 1, axis=0), vectors.swapaxes(0, 1).reshape(size, -1), False)
-        solved = substitute(multipliers, half / pivots, True).reshape(size, rows, count).swapaxes(0, 1)
-        return one_by_one(jnp.linalg.qr, solved)[0]  # keeps the vectors of tied eigenvalues apart
-
-    start = np.random.default_rng(0).normal(size=(1, size, count))
-    return lax.fori_loop(
-        0, INVERSE_ITERATIONS, refine, jnp.zeros_like(shifts, shape=(rows, size, count)) + start
-    )

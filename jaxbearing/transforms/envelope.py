@@ -9,14 +9,17 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import fourier
 from jaxbearing.transforms.arguments import as_integer, as_signal
-from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cpu.threads import row_wise
+from jaxbearing.transforms.chunking import RowBytes, map_chunks
+from jaxbearing.transforms.cpu import kurtosis
+from jaxbearing.transforms.dispatch import row_wise
+from jaxbearing.transforms.frames import frames
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_numbers, as_rates, peak_of, safe_sqrt
 
-_BLOCK = 32  # samples
+_NYQUIST = 0.5 * (1 + 1e-6)  # in cycles per sample, with room for rounding
 _FLOOR = 1e-12  # of the squared peak: weaker power is rounding
 
 
@@ -32,7 +35,8 @@ def envelope_spectrum(
     Args:
         x: Real signals of at least two samples.
         sample_rate: In Hz: one number, or one for each signal. It may be traced.
-        band: (low, high) in Hz, or an array `[..., 2]` with a pair for each signal. It may be traced.
+        band: (low, high) in Hz, or an array `[..., 2]` with a pair for each signal. It may be traced,
+            and then gives NaN, in place of an error, unless 0 <= low < high <= half the sample rate.
         squared: Take the spectrum of the squared envelope.
 
     >>> t = np.arange(8000) / 8000
@@ -91,16 +95,18 @@ def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4) -> A
 
 
 def _as_band(band: Any, rates: Any, leading: tuple[int, ...], dtype: np.dtype) -> Any:
-    """In cycles per sample."""
+    """In cycles per sample. A traced band that is out of range cannot be refused, and becomes NaN."""
     is_traced = any(isinstance(edge, jax.core.Tracer) for edge in jax.tree.leaves(band))
     edges = jnp.asarray(band) if is_traced else as_numbers("band", band, 0, SAMPLE_RATES[1])
     if edges.shape not in ((2,), (*leading, 2)):
         raise ArgumentError(f"band must be (low, high) in Hz, or a pair per signal, got shape {edges.shape}")
     if is_traced or isinstance(rates, jax.core.Tracer):
-        return jnp.divide(*jnp.broadcast_arrays(edges, rates[..., None])).astype(dtype)
+        cycles = jnp.divide(*jnp.broadcast_arrays(edges, rates[..., None])).astype(dtype)
+        low, high = cycles[..., :1], cycles[..., 1:]
+        return jnp.where((low >= 0) & (low < high) & (high <= _NYQUIST), cycles, jnp.nan)
     rates = np.asarray(rates)
     low, high, nyquist = np.broadcast_arrays(edges[..., 0], edges[..., 1], rates / 2)
-    if (bad := (low >= high) | (high > nyquist * (1 + 1e-6))).any():
+    if (bad := (low >= high) | (high > 2 * nyquist * _NYQUIST)).any():
         raise ArgumentError(
             f"band must have 0 <= low < high <= {nyquist[bad][0]:g} Hz (half the sample rate), "
             f"got ({low[bad][0]:g}, {high[bad][0]:g})"
@@ -140,12 +146,14 @@ def _envelope_spectrum(x: Array, band: Array, *, squared: bool) -> Array:
         analytic = fourier.ifft(fourier.rfft(rows) * (sides * inside), length)
         power = analytic.real**2 + analytic.imag**2
         amplitudes = _modulus(fourier.rfft(power if squared else safe_sqrt(power))) * (sides / length) * unit
-        return amplitudes * unit if squared else amplitudes
+        return jnp.where(jnp.isnan(edges[:, :1]), jnp.nan, amplitudes * unit if squared else amplitudes)
 
     # In bins. The slack keeps a bin that lies on an edge inside, whichever way the division rounds.
     slack: Any = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
     band, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (band, slack))
-    return map_chunks(kernel, x, band * length * slack, row_bytes=24 * length)
+    return map_chunks(
+        kernel, x, band * length * slack, row_bytes=RowBytes(24 * length, 24 * length, 32 * length)
+    )
 
 
 def _modulus(z: Array) -> Array:
@@ -163,7 +171,7 @@ def _prewhiten(x: Array) -> Array:
         gain = length / (length - 1) ** 0.5 * jax.lax.rsqrt(power + _FLOOR)
         return fourier.irfft(spectrum * jnp.where(jnp.arange(length // 2 + 1)[None] == 0, 0, gain), length)
 
-    return map_chunks(kernel, x, row_bytes=16 * length)
+    return map_chunks(kernel, x, row_bytes=RowBytes(16 * length, 12 * length, 20 * length))
 
 
 @row_wise(lambda length, levels: 4 * length * levels, ranks=[0])
@@ -174,29 +182,22 @@ def _kurtosis_band(x: Array, rates: Array, *, levels: int) -> Array:
     def kernel(rows: Array) -> Array:
         rows = _normalised(rows)[0]
         rows -= rows.mean(axis=1, keepdims=True)
-        kurtosis = jnp.concatenate([_spectral_kurtosis(rows, size) for size in sizes], axis=1)
-        best = jnp.asarray(bands, x.dtype)[kurtosis.argmax(axis=1)]
-        return jnp.where(jnp.isnan(kurtosis[:, :1]), jnp.nan, best)
+        by_band = jnp.concatenate([_spectral_kurtosis(rows, size) for size in sizes], axis=1)
+        best = jnp.asarray(bands, x.dtype)[by_band.argmax(axis=1)]
+        return jnp.where(jnp.isnan(by_band[:, :1]), jnp.nan, best)
 
-    cycles = map_chunks(kernel, jax.lax.stop_gradient(x), row_bytes=24 * x.shape[-1])
+    held = 24 * x.shape[-1]
+    cycles = map_chunks(kernel, jax.lax.stop_gradient(x), row_bytes=RowBytes(held, held, held))
     return cycles * jnp.broadcast_to(rates.astype(x.dtype)[..., None], cycles.shape)
 
 
 def _spectral_kurtosis(x: Array, size: int) -> Array:
     """`[row, time]` to `[row, bin]`, without the real bins at 0 Hz and Nyquist."""
-    hop, angles, length = size // 2, 2 * np.pi * np.arange(size) / size, x.shape[1]
-    waves = np.exp(-1j * np.outer(np.arange(1, hop), angles)) * (0.5 - 0.5 * np.cos(angles))
-    # So short a DFT is quicker as a matrix product. Each column holds the frames that start in one block,
-    # and so the short sizes share the costly step, which is transposing.
-    block = max(hop, _BLOCK)
-    blocks, starts, frames = -(-length // block), np.arange(0, block, hop), length // hop - 1
-    padded = jnp.pad(x, ((0, 0), (0, (blocks + 1) * block - length)))
-    phases = padded.reshape(-1, blocks + 1, block).transpose(2, 0, 1)
-    columns = jnp.concatenate([phases[..., :-1], phases[..., 1:]])[: block + hop]
-    banded = np.stack([np.pad(waves, ((0, 0), (at, block - hop - at))) for at in starts.tolist()], axis=1)
-    basis = np.stack([banded.real, banded.imag]).astype(x.dtype)
-    real, imaginary = jnp.tensordot(basis, columns, 1, precision="highest")  # [bin, start, row, block]
-    is_whole = starts[:, None] + block * jnp.arange(blocks)[None] < frames * hop
-    power = jnp.where(is_whole[None, :, None], real**2 + imaginary**2, 0)
-    mean, mean_square = (p.sum(axis=3).sum(axis=1) / frames for p in (power, power**2))
+    taper = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(size) / size)
+    if backend.on_cpu():
+        mean, mean_square = kurtosis.power_moments(x, taper)
+    else:
+        spectra = jnp.fft.rfft(frames(x, size, size // 2) * taper.astype(x.dtype)[None, None])[..., 1:-1]
+        power = spectra.real**2 + spectra.imag**2
+        mean, mean_square = power.mean(axis=1).T, (power**2).mean(axis=1).T
     return (mean_square / (mean + _FLOOR) ** 2).T

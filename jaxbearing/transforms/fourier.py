@@ -1,70 +1,26 @@
-"""`jnp.fft` for `[row, time]`, and quicker than it on a CPU for one long signal.
+"""`jnp.fft` for `[row, time]`, and quicker than it on a CPU for one long signal."""
 
-One long FFT uses neither vector lanes nor threads. So it takes one Cooley-Tukey step, into many short ones:
-with N = tall x wide, sample `wide n1 + n2` lies at [n2, n1] of a grid, and bin `k1 + tall k2` at [k1, k2].
-"""
-
-import math
 from collections.abc import Callable
-from functools import partial
 
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from jaxbearing.transforms.cpu.threads import LONG_SIGNAL
-
-TWIDDLE_STEP = 32
+from jaxbearing import backend
+from jaxbearing.transforms.cpu import two_step_fft
 
 
 def rfft(x: Array) -> Array:
-    return _either(jnp.fft.rfft, _rfft, x, x.shape[-1])
+    return _either(jnp.fft.rfft, two_step_fft.rfft, x, x.shape[-1])
 
 
 def irfft(spectrum: Array, length: int) -> Array:
-    return _either(jnp.fft.irfft, _irfft, spectrum, length)
+    return _either(jnp.fft.irfft, two_step_fft.irfft, spectrum, length)
 
 
 def ifft(spectrum: Array, length: int) -> Array:
-    return _either(jnp.fft.ifft, _ifft, spectrum, length)
+    return _either(jnp.fft.ifft, two_step_fft.ifft, spectrum, length)
 
 
 def _either(plain: Callable, in_two_steps: Callable, x: Array, length: int) -> Array:
-    wide = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
-    if length < LONG_SIGNAL or length > 16 * wide**2:
-        return plain(x, length)
-    on_cpu = partial(in_two_steps, tall=length // wide, wide=wide)
-    return lax.platform_dependent(x, cpu=on_cpu, default=partial(plain, n=length))
-
-
-def _rfft(x: Array, tall: int, wide: int) -> Array:
-    half = jnp.fft.fft(_turned(jnp.fft.rfft(_grid(x, tall, wide)), -tall * wide)).mT
-    # Bin N - k is the conjugate of bin k, which gives the other values of k1.
-    mirrored = half[:, ::-1, (tall - 1) // 2 : 0 : -1].conj()
-    lower = jnp.concatenate([part[:, : wide // 2 + 1] for part in (half, mirrored)], axis=2)
-    return lax.collapse(lower, 1)[:, : tall * wide // 2 + 1]
-
-
-def _irfft(spectrum: Array, tall: int, wide: int) -> Array:
-    whole = jnp.concatenate([spectrum, spectrum[:, (tall * wide - 1) // 2 : 0 : -1].conj()], axis=1)
-    columns = jnp.fft.ifft(_grid(whole, wide, tall)[:, : tall // 2 + 1])
-    return lax.collapse(jnp.fft.irfft(_turned(columns, tall * wide), tall).mT, 1)
-
-
-def _ifft(spectrum: Array, tall: int, wide: int) -> Array:
-    columns = jnp.fft.ifft(_grid(spectrum, wide, tall))
-    return lax.collapse(jnp.fft.ifft(_turned(columns, tall * wide)).mT, 1)
-
-
-def _grid(x: Array, rows: int, columns: int) -> Array:
-    """Padded with zeros, and transposed."""
-    return jnp.pad(x, ((0, 0), (0, rows * columns - x.shape[1]))).reshape(-1, rows, columns).mT
-
-
-def _turned(grid: Array, period: int) -> Array:
-    """Transposed, and times exp(2 pi i row column / period), which is the product of two small tables."""
-    _, columns, rows = grid.shape
-    phases = 2j * np.pi * np.arange(rows) / period
-    steps = range(0, columns, TWIDDLE_STEP), range(TWIDDLE_STEP)
-    coarse, fine = (np.exp(np.outer(phases, step)).astype(grid.dtype) for step in steps)
-    return grid.mT * lax.collapse(jnp.asarray(coarse)[:, :, None] * fine[:, None], 1)[None, :, :columns]
+    sides = two_step_fft.grid_sides(length) if backend.on_cpu() else None
+    return in_two_steps(x, *sides) if sides else plain(x, length)

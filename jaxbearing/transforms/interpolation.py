@@ -36,6 +36,14 @@ def fastest_bank(octave: Octave, hop: int) -> FilterBank:
     return replace(bank, responses=(bank.responses[:, : len(bins)] / droop).astype(octave.dtype))
 
 
+def coefficient_bytes(bank: FilterBank) -> int:
+    """The memory of one row of `every_coefficient`, before it is cut to the times that are valid."""
+    if bank.step == 1:
+        return bank.row_bytes
+    block = TAPS * bank.step
+    return 8 * len(bank.responses) * (block + 2 * TAPS) * -(-bank.hop // block)
+
+
 def every_coefficient(bank: FilterBank, segment: Array) -> Array:
     """Transform `[row, size]` to `[row, scale, hop]`, the times that the segment is valid for."""
     coarse = bank.coefficients(segment)

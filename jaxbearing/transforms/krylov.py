@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxbearing.transforms.eigenvectors import RESOLUTION, descending_eigh, one_by_one, rotation
+from jaxbearing.transforms.eigenvectors import descending_eigh, each_matrix, rotation
+from jaxbearing.transforms.quantities import RESOLUTION
 
 BLOCKS = 6
 MAX_CYCLES = 300
-MIN_SIZE = 640
 # For the angle between a vector and the true one, by the type of the signal.
 TOLERANCES = {"float32": 1e-6, "float64": 1e-10}
 
@@ -26,9 +26,9 @@ def basis_size(count: int) -> int:
     return BLOCKS * (count + 4 + count // 8)
 
 
-def pays(size: int, count: int) -> bool:
-    """Whether iterating is quicker than factorising."""
-    return size >= max(MIN_SIZE, 4 * basis_size(count))
+def suits(size: int, count: int) -> bool:
+    """Whether the vectors are few enough for the basis to be far smaller than the matrix."""
+    return size >= 4 * basis_size(count)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1, 2, 3))
@@ -82,7 +82,7 @@ def _orthonormal(vectors: Array) -> Array:
         factor = jnp.linalg.cholesky(jnp.where(identity, 1, (1 - 1e-12) * scale.T * gram * scale))
         return lax.linalg.triangular_solve(factor, identity * scale, left_side=True, lower=True)
 
-    return one_by_one(inverse_factor, vectors @ vectors.mT) @ vectors
+    return each_matrix(inverse_factor, vectors @ vectors.mT) @ vectors
 
 
 @leading_eigenvectors.defjvp

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.fft
 from jax import Array, lax
 
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms.arguments import check_elements
 from jaxbearing.transforms.quantities import as_number, as_numbers
@@ -83,17 +84,25 @@ def split_octaves(
 ) -> tuple[list[Octave], Any]:
     """Group the scales by octave, except those up to `small` and those above the length of `x`.
 
+    On an accelerator, neighbouring octaves are joined until few groups are left.
     Also returns an index that puts the joined groups in the given order.
     """
     length = x.shape[-1]
 
-    def group(scale: float) -> float:
+    def octave(scale: float) -> float:
         # An octave includes the power of two at its top.
         return math.inf if scale > length else math.ceil(math.log2(max(scale, small)) - 1e-9)
 
+    octaves = sorted(set(map(octave, scales)))
+    count = len(octaves) if backend.on_cpu() else min(len(octaves), backend.ACCELERATOR_FILTER_BANKS)
+
+    def group(scale: float) -> int:
+        # Rounding up leaves the smallest scales, which cost the most, in a group of their own.
+        return math.ceil(octaves.index(octave(scale)) * (count - 1) / max(1, len(octaves) - 1))
+
     runs = [tuple(run) for _, run in groupby(scales, group)]
     index: Any = slice(None)
-    if len(runs) > len(set(map(group, scales))):
+    if len(runs) > count:
         runs = [tuple(run) for _, run in groupby(sorted(scales), group)]
         index = np.searchsorted(sorted(scales), scales)
     return [Octave(run, omega0, length, x.dtype) for run in runs], index
@@ -120,6 +129,11 @@ class FilterBank:
     hop: int
     lead: int
     step: int
+
+    @property
+    def row_bytes(self) -> int:
+        """The memory for one segment's spectrum and coefficients, in complex64."""
+        return 8 * (self.size + len(self.responses) * self.size // self.step)
 
     def segments(self, x: Array) -> Array:
         """Cut `[row, time]` into `[segment, row, size]`."""

@@ -12,6 +12,8 @@ from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms.arguments import check_static
 
 SAMPLE_RATES = (1e-9, 1e12)
+# Eigenvalues in float64 that are closer than this share of the trace differ by rounding only.
+RESOLUTION = 2.0**-48
 
 
 def as_numbers(name: str, values: Any, low: float, high: float, reason: str = "") -> np.ndarray:

@@ -4,8 +4,10 @@ The decomposition runs in float64 whatever the input, because a covariance squar
 in float32 it would lose the weak components that hold a fault beside a strong supply tone or an offset.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +15,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import krylov, trajectory
 from jaxbearing.transforms.arguments import (
@@ -23,14 +26,15 @@ from jaxbearing.transforms.arguments import (
     check_static,
     shown,
 )
-from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cpu.threads import row_wise
-from jaxbearing.transforms.eigenvectors import leading_eigenvectors, one_by_one
+from jaxbearing.transforms.chunking import RowBytes, in_chunks, map_chunks
+from jaxbearing.transforms.dispatch import detached, row_wise
+from jaxbearing.transforms.eigenvectors import each_matrix, leading_eigenvectors
 
 MAX_DENSE_WINDOW = 8192
 SOLVERS = ("structured", "svd")
 
 Groups = tuple[tuple[int, ...], ...]
+Route = Literal["svd", "lanczos", "dense", "projector"]
 
 
 def ssa(x: ArrayLike, *, window: int, rank: int, solver: str = "structured") -> Array:
@@ -90,7 +94,7 @@ def hankelize(x: ArrayLike, *, window: int) -> Array:
     x = as_signal(x)
     window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
     check_elements("the trajectory matrix", window * (x.shape[-1] - window + 1), "use a shorter window")
-    return _hankelize(x, window)
+    return detached(_hankelize, x, window)
 
 
 def diagonal_average(matrix: ArrayLike) -> Array:
@@ -98,7 +102,7 @@ def diagonal_average(matrix: ArrayLike) -> Array:
     matrix = as_signal(matrix, "matrix")
     if matrix.ndim < 2 or matrix.shape[-2] == 0:
         raise ArgumentError(f"matrix must be [..., rows, columns] with at least one row, got {matrix.shape}")
-    return _diagonal_average(matrix)
+    return detached(_diagonal_average, matrix)
 
 
 _hankelize = jax.jit(trajectory.matrix, static_argnums=1)
@@ -119,7 +123,7 @@ def _checked(x: ArrayLike, window: int, solver: str = "structured") -> tuple[Arr
 def _solvable_side(x: Array, window: int, count: int) -> int:
     """X and its transpose have the same components, so a window above half the length has a shorter twin."""
     side = min(window, x.shape[-1] - window + 1)
-    fits = krylov.pays(side, count) and side * krylov.basis_size(count) <= MAX_DENSE_WINDOW**2
+    fits = krylov.suits(side, count) and side * krylov.basis_size(count) <= MAX_DENSE_WINDOW**2
     if side > MAX_DENSE_WINDOW and not fits:
         raise ArgumentError(
             f"window {window} is too long for {min(side, count)} components; "
@@ -151,31 +155,39 @@ def _ssa(x: Array, *, window: int, rank: int, solver: str) -> Array:
 
 @row_wise(_nanoseconds)
 def _components(x: Array, *, window: int, groups: Groups, solver: str) -> Array:
-    def kernel(rows: Array, scale: Array) -> Array:
-        return scale[..., None] * _decompose(rows, window, groups, solver, x.dtype)
+    route = _route(x, window, groups, solver)
 
-    copies = window if solver == "svd" else len(groups)
-    return _map_in_float64(kernel, x, _working_numbers(window, groups) + copies * x.shape[-1])
+    def kernel(rows: Array, scale: Array) -> Array:
+        parts = _decompose(rows, window, groups, route, x.dtype)
+        return scale[..., None].astype(parts.dtype) * parts
+
+    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
 
 
 @row_wise(_nanoseconds)
 def _spectrum(x: Array, *, window: int) -> Array:
     def kernel(rows: Array, scale: Array) -> Array:
-        energies = one_by_one(jnp.linalg.eigvalsh, trajectory.lag_covariance(rows, window))[:, ::-1]
+        energies = each_matrix(jnp.linalg.eigvalsh, trajectory.lag_covariance(rows, window))[:, ::-1]
         return scale * jnp.where(energies > 0, _root_or_one(energies), 0)
 
-    return _map_in_float64(kernel, x, window**2 + x.shape[-1])
+    length = x.shape[-1]
+    held = length + max(5 * length, 5 * window**2 // 2)
+    return _map_in_float64(kernel, x, RowBytes(8 * (window**2 + length), 8 * held, 24 * held))
 
 
 @row_wise(_nanoseconds)
 def _w_correlation(x: Array, *, window: int, groups: Groups) -> Array:
+    route = _route(x, window, groups, "structured")
+    if route == "projector":  # A cosine is relative to each group's own size, however weak the group.
+        route = "dense"
+
     def kernel(rows: Array, _: Array) -> Array:
-        parts = _decompose(rows, window, groups, "structured", x.dtype)
+        parts = _decompose(rows, window, groups, route, x.dtype)
         products = (parts * trajectory.multiplicity(parts, window)) @ parts.mT
         norms = _root_or_one(jnp.diagonal(products, axis1=1, axis2=2))
         return products / (norms[:, :, None] * norms[:, None, :])
 
-    return _map_in_float64(kernel, x, _working_numbers(window, groups) + len(groups) * x.shape[-1])
+    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
 
 
 def _root_or_one(squares: Array) -> Array:
@@ -187,34 +199,69 @@ def _count(window: int, groups: Groups) -> int:
     return min(window, 1 + max(map(max, groups)))
 
 
-def _working_numbers(window: int, groups: Groups) -> int:
-    count = _count(window, groups)
-    # The dense solver takes one matrix at a time, and its loops along the window gain from many rows.
-    return window * (krylov.basis_size(count) if krylov.pays(window, count) else min(window, 96))
+def _route(x: Array, window: int, groups: Groups, solver: str) -> Route:
+    """How to decompose these signals. "projector" is "dense" with the reconstruction in the input's type."""
+    if solver == "svd":
+        return "svd"
+    signals = math.prod(size for size in x.shape[:-1] if isinstance(size, int))  # not a symbolic batch
+    if krylov.suits(window, _count(window, groups)) and backend.lanczos_is_faster(window, signals):
+        return "lanczos"
+    # Many projectors of a long window would outweigh the covariance and the result.
+    projectors_are_small = len(groups) * window**2 <= 2 * (window**2 + len(groups) * x.shape[-1])
+    return "projector" if projectors_are_small and not backend.on_cpu() else "dense"
 
 
-def _decompose(rows: Array, window: int, groups: Groups, solver: str, dtype: np.dtype) -> Array:
+def _row_bytes(length: int, window: int, groups: Groups, route: Route) -> RowBytes:
+    count, parts = _count(window, groups), len(groups)
+    # A CPU's dense solver takes one matrix at a time, and its loops along the window gain from many rows.
+    vectors = krylov.basis_size(count) if route == "lanczos" else min(window, 96)
+    cached = window * vectors + length * (window if route == "svd" else parts)
+    # An accelerator holds the signal, and the most that finding the vectors or filtering by them takes.
+    filtering = (1 + parts) * (length + 2 * window)
+    stages = {
+        "svd": [(3 + parts) * window * (length - window + 1) + 3 * window**2],
+        "lanczos": [4 * window * vectors, 3 * filtering],
+        "dense": [3 * window**2, 10 * window * max(count, parts) + 2.5 * filtering],
+        "projector": [(1.2 + 1.5 * parts) * window**2 + filtering / 2, 1.3 * filtering],
+    }[route]
+    held = int(length + max(4.3 * length, *stages))
+    return RowBytes(8 * cached, 8 * held, 20 * held)
+
+
+def _decompose(rows: Array, window: int, groups: Groups, route: Route, dtype: np.dtype) -> Array:
     """`[rows, time]` to `[rows, group, time]`, as exact as `dtype`. Components past the window are zero."""
     count = _count(window, groups)
     members = np.array([np.isin(np.arange(count), group) for group in groups])
     labels = tuple(np.unique(members, axis=1, return_inverse=True)[1].ravel().tolist())
-    if solver == "structured":
-        if krylov.pays(window, count):
-            product, tolerance = trajectory.covariance_product(rows, window), krylov.TOLERANCES[dtype.name]
-            basis = krylov.leading_eigenvectors(product, window, labels, tolerance)
-        else:
-            basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
-        return trajectory.reconstruct(rows, basis, members)
+    if route == "svd":
+        return _by_svd(rows, window, members, labels)
+    if route == "lanczos":
+        product = trajectory.covariance_product(rows, window)
+        basis = krylov.leading_eigenvectors(product, window, labels, krylov.TOLERANCES[dtype.name])
+    else:
+        basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
+    if route == "projector":
+        return trajectory.project(rows.astype(dtype), basis.astype(dtype), members)
+    return trajectory.reconstruct(rows, basis, members)
+
+
+def _by_svd(rows: Array, window: int, members: np.ndarray, labels: tuple[int, ...]) -> Array:
     matrix = trajectory.matrix(rows, window)
     basis = _leading_singular_vectors(matrix, labels)
     scores = basis @ matrix
-    parts = jax.lax.map(lambda kept: trajectory.average((basis.mT * kept[None, None]) @ scores), members)
-    return parts.swapaxes(0, 1)
+
+    def part(kept: Array) -> Array:
+        return trajectory.average((basis.mT * kept[None, None]) @ scores)
+
+    if backend.on_cpu():
+        return jax.lax.map(part, members).swapaxes(0, 1)
+    at_once = max(1, backend.chunk_bytes() // (24 * window * rows.shape[1]) - 2)
+    return in_chunks(jax.vmap(part), at_once, members).swapaxes(0, 1)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _leading_singular_vectors(matrix: Array, labels: tuple[int, ...]) -> Array:
-    return one_by_one(lambda one: jnp.linalg.svd(one, full_matrices=False)[0], matrix).mT[:, : len(labels)]
+    return each_matrix(lambda one: jnp.linalg.svd(one, full_matrices=False)[0], matrix).mT[:, : len(labels)]
 
 
 @_leading_singular_vectors.defjvp
@@ -223,11 +270,8 @@ def _through_covariance(labels: tuple[int, ...], primals: tuple, tangents: tuple
     return jax.jvp(lambda matrix: leading_eigenvectors(matrix @ matrix.mT, labels), primals, tangents)
 
 
-def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, numbers: int) -> Array:
-    """Map `kernel(rows / scale, scale)`, with each row's peak as scale. A row that is not finite gives NaN.
-
-    `numbers` is about how many the kernel holds for one row.
-    """
+def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, row_bytes: RowBytes) -> Array:
+    """Map `kernel(rows / scale, scale)`, with a row's peak as scale. A row that is not finite gives NaN."""
 
     def scaled(rows: Array) -> Array:
         wide = rows.astype(jnp.float64)
@@ -237,7 +281,7 @@ def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, numbers: 
         result = kernel(jnp.where(finite, wide / scale, 0), scale)
         return jnp.where(finite.reshape(-1, *[1] * (result.ndim - 1)), result, jnp.nan).astype(rows.dtype)
 
-    return map_chunks(_with_x64(scaled), x, row_bytes=8 * numbers)
+    return map_chunks(_with_x64(scaled), x, row_bytes=row_bytes)
 
 
 def _with_x64(function: Callable) -> Callable:

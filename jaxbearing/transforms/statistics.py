@@ -6,8 +6,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbearing.transforms.arguments import as_signal
-from jaxbearing.transforms.chunking import map_chunks
-from jaxbearing.transforms.cpu.threads import row_wise
+from jaxbearing.transforms.chunking import RowBytes, map_chunks
+from jaxbearing.transforms.dispatch import row_wise
 from jaxbearing.transforms.periodogram import periodogram, weighted_sums
 from jaxbearing.transforms.quantities import as_rates, peak_of, safe_sqrt
 
@@ -67,7 +67,9 @@ def statistics(x: ArrayLike, *, sample_rate: ArrayLike) -> Array:
 
 @row_wise(lambda length: 5 * length, ranks=[0])
 def _statistics(x: Array, sample_rate: Array) -> Array:
-    values = map_chunks(_per_sample, x, row_bytes=8 * x.shape[-1])
+    length = x.shape[-1]
+    held = 10 * length + 256
+    values = map_chunks(_per_sample, x, row_bytes=RowBytes(8 * length, held, 2 * held))
     rates = jnp.broadcast_to(sample_rate.astype(x.dtype)[..., None], values.shape)
     return jnp.where(_IN_HZ, values * rates, values)
 

@@ -7,13 +7,14 @@ from jax import Array
 from jax.typing import ArrayLike
 from scipy.fft import next_fast_len
 
+from jaxbearing import backend
 from jaxbearing.transforms.arguments import MAX_SAMPLES, as_integer, as_signal, check_choice, check_elements
-from jaxbearing.transforms.chunking import CPU_CHUNK_BYTES, map_chunks
-from jaxbearing.transforms.cpu.threads import row_wise
+from jaxbearing.transforms.chunking import Kernel, RowBytes, map_chunks
+from jaxbearing.transforms.dispatch import row_wise
+from jaxbearing.transforms.frames import frames
 
 # Each taper is the sum over k of a[k] cos(2 pi k n / size).
 TAPERS = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08), "boxcar": (1.0,)}
-SEGMENT_SAMPLES = 2**14  # in the frames of one segment of a long signal
 SHORT_SIZE = 128
 THREADED_SAMPLES = 2**15  # From this many, XLA shares an FFT out among threads.
 
@@ -44,8 +45,8 @@ def _checked(x: ArrayLike, size: int, hop: int, taper: str, *, modulus: bool) ->
     size = as_integer("size", size, 2, x.shape[-1], "the length of the signal")
     hop = as_integer("hop", hop, 1, MAX_SAMPLES)
     check_choice("taper", taper, TAPERS)
-    frames = (x.shape[-1] - size) // hop + 1
-    check_elements("the transform of one signal", frames * (size // 2 + 1), "raise hop or split the signal")
+    count = (x.shape[-1] - size) // hop + 1
+    check_elements("the transform of one signal", count * (size // 2 + 1), "raise hop or split the signal")
     return _transform(x, size=size, hop=hop, taper=taper, modulus=modulus)
 
 
@@ -56,29 +57,42 @@ def _transform(x: Array, *, size: int, hop: int, taper: str, modulus: bool) -> A
     is_short, suits_fft = size <= SHORT_SIZE, next_fast_len(size) == size
 
     def kernel(rows: Array) -> Array:
-        frames = _frames(rows, size, hop)
-        if is_short and not suits_fft:  # With a large prime factor, the defining sum is quicker.
+        framed = frames(rows, size, hop)
+        if is_short and not suits_fft and backend.on_cpu():  # There, the defining sum is quicker.
             waves = weights[:, None] * np.exp(-1j * np.outer(angles, np.arange(size // 2 + 1)))
-            sums = jnp.dot(frames, np.c_[waves.real, waves.imag].astype(rows.dtype), precision="highest")
+            sums = jnp.dot(framed, np.c_[waves.real, waves.imag].astype(rows.dtype), precision="highest")
             spectra = jax.lax.complex(*jnp.split(sums, 2, axis=2))
         else:
-            spectra = jnp.fft.rfft(frames * jnp.asarray(weights, rows.dtype)[None, None])
+            spectra = jnp.fft.rfft(framed * jnp.asarray(weights, rows.dtype)[None, None])
         return (jnp.abs(spectra) if modulus else spectra).mT
 
     count = (x.shape[-1] - size) // hop + 1
-    per_segment = max(1, SEGMENT_SAMPLES // size)
-    if count <= 16 * per_segment:
-        # Short FFTs are so quick that sharing them out costs more than it saves, so their chunks stay small.
-        sample_bytes = CPU_CHUNK_BYTES // THREADED_SAMPLES + 1 if is_short and suits_fft else 8
-        return map_chunks(kernel, x, row_bytes=sample_bytes * size * count)
-    # A long signal is cut into overlapping segments, which then stay in cache as short signals do.
-    padded = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -count % per_segment * hop)])
-    segments = _frames(padded, size + (per_segment - 1) * hop, per_segment * hop)
-    parts = map_chunks(kernel, segments, row_bytes=8 * size * per_segment)
-    return jax.lax.collapse(parts.swapaxes(-3, -2), -2)[..., :count]
+    held = 9 * size + 16  # for a frame and its spectrum, on an accelerator
+    if backend.on_cpu():
+        per_segment = max(1, backend.CPU_STFT_SEGMENT // size)
+    else:
+        per_segment = max(1, backend.chunk_bytes() // (32 * max(held, 4 * hop)))
+    if count > 16 * per_segment:
+        return _by_segments(kernel, x, size, hop, per_segment, held)
+    # Short FFTs are so quick that sharing them out costs more than it saves, so their chunks stay small.
+    sample_bytes = backend.CPU_CHUNK_BYTES // THREADED_SAMPLES + 1 if is_short and suits_fft else 8
+    signal_bytes = held * count + 4 * x.shape[-1]
+    return map_chunks(
+        kernel, x, row_bytes=RowBytes(sample_bytes * size * count, signal_bytes, 2 * signal_bytes)
+    )
 
 
-def _frames(x: Array, size: int, hop: int) -> Array:
-    """`[..., time]` to `[..., frame, size]`. Gathering whole slices is faster than gathering samples."""
-    starts = hop * jnp.arange((x.shape[-1] - size) // hop + 1, dtype=jnp.int32)
-    return jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(x, start, size, -1), out_axes=-2)(starts)
+def _by_segments(kernel: Kernel, x: Array, size: int, hop: int, per_segment: int, held: int) -> Array:
+    """Cut signals too long for one chunk into overlapping segments, which then go as short signals do."""
+    count = (x.shape[-1] - size) // hop + 1
+    # The segments of one chunk leave three quarters of the memory for the signal's result.
+    segment_bytes = RowBytes(8 * size * per_segment, 4 * held * per_segment, 8 * held * per_segment)
+
+    def of_signals(rows: Array) -> Array:
+        padded = jnp.pad(rows, ((0, 0), (0, -count % per_segment * hop)))
+        segments = frames(padded, size + (per_segment - 1) * hop, per_segment * hop)
+        parts = map_chunks(kernel, segments, row_bytes=segment_bytes)
+        return jax.lax.collapse(parts.swapaxes(1, 2), 2)[..., :count]
+
+    # A CPU takes all the signals, since the inner loop keeps its work in cache. An accelerator takes one.
+    return map_chunks(of_signals, x, row_bytes=RowBytes(1, backend.chunk_bytes(), backend.chunk_bytes()))

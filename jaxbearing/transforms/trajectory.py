@@ -1,33 +1,39 @@
 """The trajectory matrix X[i, j] = x[i + j] of SSA, and the products with it that never need to form it."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.tree_util import Partial
 from scipy.fft import next_fast_len
 
+from jaxbearing import backend
+from jaxbearing.transforms.cpu import covariance
+from jaxbearing.transforms.frames import frames
+
 SHORTEST_SEGMENT = 256
 
 
 def matrix(x: Array, window: int) -> Array:
     """X itself, `[..., time]` to `[..., window, time - window + 1]`."""
-    columns = x.shape[-1] - window + 1
-    lags = jnp.arange(window, dtype=jnp.int32)
-    return jax.vmap(lambda lag: lax.dynamic_slice_in_dim(x, lag, columns, -1), out_axes=-2)(lags)
+    return frames(x, x.shape[-1] - window + 1, hop=1)
 
 
 def average(entries: Array) -> Array:
     """The means of `entries[..., i, j]` over i + j = t."""
     if entries.shape[-2] > entries.shape[-1]:
         entries = entries.mT
+    sums = _skewed(entries).sum(-2)
+    return sums / multiplicity(sums, entries.shape[-2])
+
+
+def _skewed(entries: Array) -> Array:
+    """Move row i by i places to the right, among zeros, so that each antidiagonal becomes a column."""
     *leading, rows, columns = entries.shape
     length = rows + columns - 1
     # Rows of length + 1, read back as rows of `length`, each start one place later than the last.
     padded = jnp.pad(entries, [(0, 0)] * (entries.ndim - 1) + [(0, rows)])
     flat = padded.reshape(*leading, rows * (length + 1))[..., : rows * length]
-    sums = flat.reshape(*leading, rows, length).sum(-2)
-    return sums / multiplicity(sums, rows)
+    return flat.reshape(*leading, rows, length)
 
 
 def multiplicity(like: Array, window: int) -> Array:
@@ -43,13 +49,17 @@ def lag_covariance(x: Array, window: int) -> Array:
     C[i + 1, j + 1] = C[i, j] + x[K + i] x[K + j] - x[i] x[j], where X has K columns.
     """
     first, (start, end) = _first_row(x, window), _ends(x, window)
+    if backend.on_cpu():
+        return covariance.row_by_row(first, start, end)
 
-    def next_row(row: Array, entries: tuple[Array, ...]) -> tuple[Array, Array]:
-        leftmost, lost, gained = (entry[:, None] for entry in entries)
-        return jnp.concatenate([leftmost, row[:, :-1] + gained * end - lost * start], axis=1), row
+    def products(samples: Array) -> Array:
+        """Entry [i, lag] is samples[i - 1] samples[i - 1 + lag], and row 0 is zero."""
+        delayed = matrix(jnp.pad(samples, ((0, 0), (1, window - 1))), window)
+        return delayed[..., :1] * delayed
 
-    entries = tuple(jnp.pad(a, ((0, 0), (0, 1))).T for a in (first[:, 1:], start, end))
-    return lax.scan(next_row, first, entries)[1].swapaxes(0, 1)
+    by_lag = first[:, None] + jnp.cumsum(products(end) - products(start), axis=1)
+    upper = _skewed(by_lag)[..., :window]
+    return jnp.where(jnp.tri(window, dtype=bool)[None], upper.mT, upper)
 
 
 def covariance_product(x: Array, window: int) -> Partial:
@@ -86,7 +96,7 @@ def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
     spectra = jnp.fft.rfft(basis, short)
     scores = _seam_scores(_seam_spectrum(x, window), spectra, window)
     products = jnp.stack([spectra.conj(), scores]) * spectra[None]
-    taps, excess = jnp.fft.irfft((products[:, :, None] * members[None, None, :, :, None]).sum(3), short)
+    taps, excess = jnp.fft.irfft(_group_sums(products, members), short)
 
     taps = jnp.roll(taps, edge, axis=-1)[..., : 2 * edge + 1]
     filtered = _filter(x, taps)
@@ -97,6 +107,33 @@ def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
         [after - excess[..., edge : 2 * edge], middle, before - excess[..., :edge]], axis=-1
     )
     return sums / multiplicity(sums, window)
+
+
+def _group_sums(products: Array, members: np.ndarray) -> Array:
+    """`[2, rows, vector, bin]` to `[2, rows, group, bin]`."""
+    if backend.on_cpu():  # XLA multiplies complex matrices slowly there.
+        return (products[:, :, None] * members[None, None, :, :, None]).sum(3)
+    return jnp.einsum("gv,srvb->srgb", members.astype(products.dtype), products)
+
+
+def project(x: Array, basis: Array, members: np.ndarray) -> Array:
+    """As `reconstruct`, from each group's projector P, the sum of u u^T, and accurate in float32.
+
+    Away from the ends, averaging P X is a filter whose taps are the sums of the diagonals of P. The ends are
+    means of few entries, which the rounding of an FFT would swamp, so there P X itself is formed.
+    """
+    window, length = basis.shape[-1], x.shape[-1]
+    edge = window - 1
+    kept = basis[:, None] * members[None, :, :, None].astype(x.dtype)
+    projectors = jnp.einsum("rgvi,rvj->rgij", kept, basis, precision="highest")
+
+    taps = _skewed(projectors[..., ::-1]).sum(-2) / window
+    middle = _filter(x, taps)[..., 2 * edge : length]
+
+    corners = [matrix(samples, window) for samples in (x[:, : edge + window], x[:, length - edge - window :])]
+    projected = jnp.matmul(projectors, jnp.concatenate(corners, axis=2)[:, None], precision="highest")
+    head, tail = (average(corner) for corner in jnp.split(projected, 2, axis=3))
+    return jnp.concatenate([head[..., :edge], middle, tail[..., window:]], axis=-1)
 
 
 def _filter(x: Array, taps: Array) -> Array:
@@ -110,7 +147,14 @@ def _filter(x: Array, taps: Array) -> Array:
 
 
 def _first_row(x: Array, window: int) -> Array:
-    """Of X X^T: the signal's autocorrelation, less that of the samples that start no column."""
+    """Of X X^T: the signal's correlation with the samples that start a column."""
+    length = x.shape[-1]
+    if not backend.on_cpu():
+        size = next_fast_len(length, real=True)
+        starts = jnp.where(jnp.arange(length)[None] <= length - window, x, 0)
+        return _correlate(*jnp.fft.rfft(jnp.stack([x, starts]), size), size)[:, :window]
+
+    # By short segments: the autocorrelation, less that of the samples that start no column.
     (segments, size), edge, short = _segments(x, window), window - 1, _short_size(window)
 
     def products(early: Array, late: Array, size: int) -> Array:

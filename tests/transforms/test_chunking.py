@@ -5,7 +5,8 @@ import pytest
 from jax import export
 from jax.sharding import PartitionSpec
 
-from jaxbearing.transforms.chunking import CPU_CHUNK_BYTES, map_chunks
+from jaxbearing.backend import CPU_CHUNK_BYTES, MEMORY_BUDGET
+from jaxbearing.transforms.chunking import RowBytes, map_chunks
 
 TIME = 64
 
@@ -16,9 +17,13 @@ def kernel(rows):
     return jnp.einsum("rij,rjk->ri", outer, outer)
 
 
+def at_a_time(rows):
+    return RowBytes(CPU_CHUNK_BYTES // rows, MEMORY_BUDGET // rows, 2 * MEMORY_BUDGET // rows)
+
+
 @jax.jit
 def chunked(x):
-    return map_chunks(kernel, x, row_bytes=CPU_CHUNK_BYTES // 4)
+    return map_chunks(kernel, x, row_bytes=at_a_time(4))
 
 
 def signals(*leading):
@@ -52,7 +57,7 @@ def test_vmap_pmap_shard_map_and_gradients_agree():
 
 def test_per_row_arrays_and_tree_results():
     def scale(x, gain):
-        return map_chunks(lambda r, g: (r * g[:, None], g), x, gain, row_bytes=CPU_CHUNK_BYTES // 2)
+        return map_chunks(lambda r, g: (r * g[:, None], g), x, gain, row_bytes=at_a_time(2))
 
     x, gains = signals(5), np.arange(15, dtype=np.float32).reshape(3, 5)
     scaled, same = jax.jit(jax.vmap(scale, (None, 0)))(x, gains)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import jaxbearing as jb
 from jaxbearing.transforms.cpu import threads as cores
+from jaxbearing.transforms.dispatch import row_wise
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -20,7 +21,7 @@ def every_job_is_worth_sharing():
         yield
 
 
-@cores.row_wise(lambda length, **_: length, ranks=[0], most_seconds=1e-9)
+@row_wise(lambda length, **_: length, ranks=[0], most_seconds=1e-9)
 def raised(x, gains, *, by):
     return x * gains[..., None] + by if gains.ndim else x * gains + by
 

@@ -11,6 +11,7 @@ from jax import export
 from numpy.lib.stride_tricks import sliding_window_view
 
 import jaxbearing as jb
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import krylov
 from jaxbearing.transforms import ssa as ssa_module
@@ -172,8 +173,9 @@ def iterated():
         return found, pull_back(noise(599))[0]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(krylov, "MIN_SIZE", 0)
-        assert krylov.pays(LONG_WINDOW, RANK)
+        patch.setattr(backend, "LANCZOS_WINDOW", 0)
+        patch.setattr(backend, "ACCELERATOR_LANCZOS_WORK", 0)
+        assert krylov.suits(LONG_WINDOW, RANK)
         yield jax.jit(both)
 
 

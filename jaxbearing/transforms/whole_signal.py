@@ -1,0 +1,72 @@
+"""The wavelet transform in its plain form: one FFT of the whole signal, with every wavelet's response.
+
+The responses are computed on the device, so neither the launches nor the constants grow with the length.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from scipy.fft import next_fast_len
+
+from jaxbearing import backend
+from jaxbearing.transforms.chunking import RowBytes, in_chunks
+from jaxbearing.transforms.morlet import Octave
+
+_SHORT_LENGTH = 8192
+_SHORT_COEFFICIENTS = 2**21
+_POINT_BYTES = 20  # for a complex product, its inverse FFT, and a real response
+_GRADIENT_POINT_BYTES = 30
+
+
+def is_faster(wavelets: Octave) -> bool:
+    """Whether to use this form. Stored filter banks move less memory, but suit only short signals."""
+    is_short = wavelets.length <= min(_SHORT_LENGTH, _SHORT_COEFFICIENTS // len(wavelets.scales))
+    return not (backend.on_cpu() or is_short)
+
+
+def row_bytes(wavelets: Octave) -> RowBytes:
+    points = (len(wavelets.scales) + 1) * _fft_size(wavelets)
+    return RowBytes(8 * points, _POINT_BYTES * points, _GRADIENT_POINT_BYTES * points)
+
+
+def transform(rows: Array, wavelets: Octave, finish: Callable[[Array], Array] = lambda w: w) -> Array:
+    """`finish` of the coefficients `[row, scale, time]`, for as many scales at a time as fit the budget."""
+    size = _fft_size(wavelets)
+    spectrum = jnp.fft.fft(rows, size)
+
+    def of_scales(*tables: Array) -> Array:
+        product = spectrum[:, None] * _responses(*tables, size=size)[None]
+        return finish(jnp.fft.ifft(product)[..., : wavelets.length])
+
+    tables = _tables(wavelets)
+    at_once = backend.chunk_bytes() // (_GRADIENT_POINT_BYTES * size * rows.dtype.itemsize // 4) - 1
+    if len(wavelets.scales) <= at_once:
+        return of_scales(*tables)
+    scale_first = jax.checkpoint(lambda *tables: of_scales(*tables).swapaxes(0, 1))
+    return in_chunks(scale_first, max(1, at_once // 2), *tables).swapaxes(0, 1)
+
+
+def _fft_size(wavelets: Octave) -> int:
+    """Long enough that nothing wraps round. Lags beyond the length meet no sample."""
+    return next_fast_len(wavelets.length + min(wavelets.reach, wavelets.length - 1), real=True)
+
+
+def _tables(wavelets: Octave) -> tuple[np.ndarray, ...]:
+    """Each scale, and its wavelet's cycles per sample as a 32-bit fraction and what that leaves over."""
+    scales = np.array(wavelets.scales)[:, None]
+    remainder, fraction = np.modf(wavelets.omega0 / (2 * np.pi * scales) % 1 * 2**32)
+    return scales.astype(wavelets.dtype), fraction.astype(np.uint32), remainder.astype(wavelets.dtype)
+
+
+def _responses(scales: Array, fraction: Array, remainder: Array, *, size: int) -> Array:
+    """`[scale, bin]`: the FFT of each sampled wavelet. It is real, so the lags from zero up are enough."""
+    steps = jnp.arange(size // 2 + 1, dtype=jnp.uint32)[None]
+    lags = steps.astype(scales.dtype)
+    # The integer product drops whole cycles exactly, where a float32 phase would lose its digits to them.
+    within_cycle = lax.bitcast_convert_type(steps * fraction, jnp.int32).astype(scales.dtype)
+    phases = 2 * np.pi / 2**32 * (within_cycle + lags * remainder)
+    envelope = jnp.exp(-((lags / scales) ** 2) / 2) * (size / np.pi**0.25 * lax.rsqrt(scales))
+    return jnp.fft.irfft(lax.complex(envelope * jnp.cos(phases), -envelope * jnp.sin(phases)), size)

@@ -1,0 +1,89 @@
+"""Signals that are split over devices stay split, whatever the kind of mesh and however they are called."""
+
+import re
+from functools import partial
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import AxisType, Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+import jaxbearing as jb
+from jaxbearing import backend
+
+TRANSFORMS = {
+    "ssa": partial(jb.ssa, window=6, rank=2),
+    "ssa_components": partial(jb.ssa_components, window=6, groups=[0, 1]),
+    "ssa_spectrum": partial(jb.ssa_spectrum, window=6),
+    "w_correlation": partial(jb.w_correlation, window=6, groups=[0, 1]),
+    "hankelize": partial(jb.hankelize, window=6),
+    "diagonal_average": lambda x: jb.diagonal_average(x.reshape(*x.shape[:-1], 4, -1)),
+    "stft": partial(jb.stft, size=8, hop=3),
+    "spectrogram": partial(jb.spectrogram, size=8, hop=3),
+    "cwt": partial(jb.cwt, scales=[3]),
+    "scalogram": partial(jb.scalogram, scales=[3], width=5),
+    "contrast_stretch": jb.contrast_stretch,
+    "statistics": partial(jb.statistics, sample_rate=100),
+    "envelope_spectrum": lambda x: jb.envelope_spectrum(x, sample_rate=100, band=(10, 40))[1],
+    "prewhiten": jb.prewhiten,
+    "kurtosis_band": partial(jb.kurtosis_band, sample_rate=100, levels=1),
+}
+X = np.random.default_rng(0).normal(size=(4, 2, 32)).astype(np.float32)
+
+
+@pytest.fixture(params=[AxisType.Auto, AxisType.Explicit], ids=["plain", "explicit"])
+def mesh(request):
+    if jax.device_count() < 2:
+        pytest.skip("needs two devices")
+    return Mesh(np.array(jax.devices()[:2]), ("d",), axis_types=(request.param,))
+
+
+def with_gradient(transform):
+    def both(x):
+        result, pull_back = jax.vjp(transform, x)
+        return result, pull_back(jnp.conj(result))[0] + x  # The sum gives a gradient of zero a place too.
+
+    return both
+
+
+def assert_split(arrays, sharding):
+    for array in jax.tree.leaves(arrays):
+        assert array.sharding.is_equivalent_to(sharding, array.ndim)
+
+
+def run_without_collectives(function, x):
+    compiled = jax.jit(function).lower(x).compile()
+    assert not re.findall(r" (all-\w+|collective-\w+|reduce-scatter)[\w-]*\(", compiled.as_text())
+    return compiled(x)
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_every_transform_and_its_gradient_stay_split_under_jit_and_vmap(mesh, name):
+    rows = NamedSharding(mesh, P("d"))
+    function = with_gradient(jax.vmap(TRANSFORMS[name]))
+    assert_split(run_without_collectives(function, jax.device_put(X, rows)), rows)
+
+
+@pytest.mark.parametrize("split", [P("d"), P(None, "d"), P()], ids=str)
+def test_any_batch_axis_may_be_split_or_none_and_the_numbers_stay_the_same(mesh, split):
+    function, sharding = with_gradient(TRANSFORMS["envelope_spectrum"]), NamedSharding(mesh, split)
+    found = run_without_collectives(function, jax.device_put(X, sharding))
+    assert_split(found, sharding)
+    chex.assert_trees_all_close(found, jax.jit(function)(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["ssa", "spectrogram"])
+def test_a_direct_call_in_several_chunks_stays_split(mesh, name, monkeypatch):
+    monkeypatch.setattr(backend, "CPU_CHUNK_BYTES", 2**10)
+    x, rows = np.resize(X, (14, 33)), NamedSharding(mesh, P("d"))
+    found = TRANSFORMS[name](jax.device_put(x, rows))
+    assert_split(found, rows)
+    np.testing.assert_allclose(found, TRANSFORMS[name](x), atol=1e-5)
+
+
+def test_a_split_time_axis_is_gathered(mesh):
+    found = jb.prewhiten(jax.device_put(X, NamedSharding(mesh, P(None, None, "d"))))
+    np.testing.assert_allclose(found, jb.prewhiten(X), atol=1e-5)
