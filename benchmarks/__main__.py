@@ -1,4 +1,7 @@
-"""`python -m benchmarks [CASE ...] [--json FILE] [--quick]`: time jaxbearing against its peers."""
+"""`python -m benchmarks [CASE ...] [--json FILE] [--quick]`: time jaxbearing against its peers.
+
+With `--plan`, compile for GPUs instead, and check the plans against their budgets.
+"""
 
 import argparse
 import json
@@ -27,6 +30,10 @@ def main(arguments: list[str] | None = None) -> int:
         os.environ.pop(variable, None)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs room on the GPU too
     options = _options(arguments)
+    if options.plan:
+        from benchmarks.plans.command import run
+
+        return run(options.cases, quick=options.quick, markdown=options.markdown, json_file=options.json)
     report = json.loads(options.show.read_text()) if options.show else _begin(options)
 
     console = Console(width=None if sys.stdout.isatty() else 200, markup=False, highlight=False)
@@ -54,7 +61,8 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
     )
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help=f"{', '.join(cases.names())} (default: all)")
-    add("--quick", action="store_true", help="fewer sizes and rounds")
+    add("--plan", action="store_true", help="compile for GPUs and check the budgets; CASE is part of a name")
+    add("--quick", action="store_true", help="fewer sizes and rounds; with --plan, one card")
     add("--json", type=Path, metavar="FILE", help="also write the results to this file")
     add("--plot", type=Path, metavar="FILE", help="also draw the ratios, as PNG, SVG or PDF")
     add("--markdown", action="store_true", help="print the manual's tables instead of the detailed ones")
@@ -62,7 +70,9 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
     add("--plain-allocator", action="store_true", help="leave malloc as a plain `import jaxbearing` has it")
     options = parser.parse_args(arguments)
 
-    if unknown := sorted(set(options.cases) - set(cases.names())):
+    if options.plan and (options.plot or options.show or options.plain_allocator):
+        parser.exit(2, "--plot, --show and --plain-allocator are for timings; leave them out with --plan.\n")
+    if not options.plan and (unknown := sorted(set(options.cases) - set(cases.names()))):
         parser.exit(2, f"No case is named {unknown[0]!r}; choose from {', '.join(cases.names())}.\n")
     for option, path in {"--json": options.json, "--plot": options.plot}.items():
         if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):

@@ -1,0 +1,42 @@
+"""Plans as a table for the terminal, or for the manual."""
+
+import sys
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+HEADERS = ("Launches", "Allowed", "Chunks", "Traffic", "Float64", "MiB held", "Collectives", "Host waits")
+
+
+def show(records: list[dict[str, Any]], *, markdown: bool) -> None:
+    """The manual's table has one row for each case: its plan for the target with the most launches."""
+    if markdown:
+        by_launches = sorted(records, key=lambda record: (record["launches"], record["temporary_bytes"]))
+        worst = {record["case"]: record for record in by_launches}
+        names = dict.fromkeys(record["case"] for record in records)
+        rows = [["Case", *HEADERS], ["---", *["--:"] * len(HEADERS)]]
+        rows += [[name, *_figures(worst[name])] for name in names]
+        print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        return
+    table = Table("Case", "Cards", box=box.SIMPLE_HEAD)
+    for header in (*HEADERS, "Budget"):
+        table.add_column(header, justify="right")
+    for record in records:
+        verdict = "BROKEN" if record["breaches"] else "kept"
+        table.add_row(record["case"], f"{record['cards']} x {record['card']}", *_figures(record), verdict)
+    Console(width=None if sys.stdout.isatty() else 200, markup=False, highlight=False).print(table)
+
+
+def _figures(record: dict[str, Any]) -> list[str]:
+    return [
+        f"{record['launches']:,}",
+        "any" if record["allowed_launches"] is None else f"{record['allowed_launches']:,}",
+        str(record["chunks"]),
+        f"{record['traffic']:,.1f}",
+        f"{record['float64_share']:.0%}",
+        f"{record['temporary_bytes'] / 2**20:,.0f}",
+        str(record["collectives"]),
+        str(record["host_waits"]),
+    ]

@@ -1,0 +1,124 @@
+"""Every public transform and its gradient, at usual sizes and at awkward ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+import jaxbearing as jb
+from benchmarks.plans.case import EVERY_TARGET, Budget, Case, Target
+from jaxbearing import backend
+
+LAUNCHES = 60
+GRADIENT_FACTOR = 3
+
+FLOAT32 = Budget(LAUNCHES, float64_share=0)
+SSA = Budget(LAUNCHES)
+LANCZOS = Budget(None, host_waits=None)  # It iterates until it has converged.
+SMALL_MEMORY = 2**27
+# Each card and each count once, which halves the time of the awkward sizes.
+TWO_TARGETS = (("H100", 1), ("RTX 4090", 2))
+
+SCALES = np.geomspace(2, 128, 64)
+WIDE_SCALES = np.geomspace(0.5, 5000, 200)
+
+
+def cases() -> Iterator[Case]:
+    yield from _usual()
+    yield from _awkward()
+
+
+def _usual() -> Iterator[Case]:
+    batch = (4096, 2048)
+    yield from _both("ssa", batch, SSA, window=32, rank=8)
+    yield from _both("ssa", batch, SSA, window=128, rank=8)
+    yield from _both("ssa", (10_000, 2048), SSA, window=512, rank=8)
+    yield from _both("ssa_components", batch, SSA, window=32, groups=[[0, 1], [2, 3], 4])
+    yield from _both("ssa_spectrum", batch, SSA, window=128)
+    yield from _both("w_correlation", batch, SSA, window=32, groups=range(8))
+    yield from _both("hankelize", batch, window=32)
+    yield from _both("diagonal_average", (4096, 32, 2017))
+    yield from _both("stft", batch, size=128, hop=32)
+    yield from _both("spectrogram", batch, size=128, hop=32)
+    yield from _both("spectrogram", (20_480, 2048), size=128, hop=32)
+    yield from _both("cwt", (1024, 512), scales=SCALES)
+    yield from _both("cwt", (1, 10**6), scales=SCALES)
+    yield from _both("scalogram", (4096, 512), scales=SCALES, width=32)
+    yield from _both("scalogram", (1, 10**6), scales=SCALES, width=1000)
+    yield from _both("contrast_stretch", (4096, 64, 32))
+    yield from _both("statistics", (4096, 512), sample_rate=12_000)
+    yield from _both("envelope_spectrum", batch, sample_rate=12_000)
+    yield from _both("prewhiten", batch)
+    yield from _both("kurtosis_band", batch, sample_rate=12_000)
+
+
+def _awkward() -> Iterator[Case]:
+    """Prime lengths, extreme settings, batches beyond the memory budget, and a budget that the user sets."""
+    both = partial(_both, targets=TWO_TARGETS)
+    yield from both("ssa", (1, 1_000_003), SSA, window=1999, rank=7)
+    yield from both("ssa", (1000, 20_011), LANCZOS, window=4001, rank=8)
+    yield from both("ssa", (1000, 1021), SSA, window=61, rank=5, solver="svd")
+    yield from both("ssa", (4096, 2048), replace(SSA, temporary_bytes=SMALL_MEMORY), window=32, rank=28)
+    yield from both("ssa_components", (5000, 479), SSA, window=168, groups=range(168))
+    yield from both("spectrogram", (3, 30_000_001), size=1021, hop=97)
+    yield from both("cwt", (500, 2039), scales=WIDE_SCALES)
+    yield from both("scalogram", (5000, 2039), scales=WIDE_SCALES, width=37)
+    yield from both("scalogram", (3, 2_000_003), scales=WIDE_SCALES, width=997)
+    yield from both("statistics", (500, 1_000_003), sample_rate=12_000)
+    yield from both("envelope_spectrum", (5000, 65_537), sample_rate=12_000, band=(1000, 4000))
+    yield from both("kurtosis_band", (5000, 65_537), sample_rate=12_000, levels=8)
+
+
+def _both(
+    name: str,
+    shape: tuple[int, ...],
+    budget: Budget = FLOAT32,
+    *,
+    targets: tuple[Target, ...] = EVERY_TARGET,
+    **settings: Any,
+) -> Iterator[Case]:
+    """The cases of `jb.<name>` and of its gradient, with an input of `shape` on each card."""
+
+    def transform(x: jax.Array) -> jax.Array:
+        result = getattr(jb, name)(x, **settings)
+        return result[1] if name == "envelope_spectrum" else result
+
+    words = [name, " x ".join(map(str, shape)), *(_described(*setting) for setting in settings.items())]
+    if budget.temporary_bytes != backend.MEMORY_BUDGET:
+        words.append(f"within {budget.temporary_bytes // 2**20} MiB")
+    title = ", ".join(filter(None, words))
+    lower = partial(_lower, transform, shape, budget.temporary_bytes)
+    yield Case(title, partial(lower, gradient=False), budget, targets)
+    # The gradient of `kurtosis_band` is a constant zero, which JAX leaves unsplit.
+    launches, stays_split = budget.launches and GRADIENT_FACTOR * budget.launches, name != "kurtosis_band"
+    budget = replace(budget, launches=launches, stays_split=stays_split)
+    yield Case(f"{title}, gradient", partial(lower, gradient=True), budget, targets)
+
+
+def _described(name: str, value: Any) -> str:
+    if name in ("scales", "groups"):
+        return f"{len(value)} {name}"
+    return "" if name in ("sample_rate", "band") else f"{name} {value}"
+
+
+def _lower(
+    transform: Callable, shape: tuple[int, ...], memory: int, devices: Sequence[jax.Device], *, gradient: bool
+) -> jax.stages.Lowered:
+    """Pairs of H100s get a plain mesh, and other pairs one with explicit axes, so that both are planned."""
+    is_explicit = len(devices) > 1 and "H100" not in devices[0].device_kind
+    mesh = Mesh(
+        np.array(devices), ("rows",), axis_types=(AxisType.Explicit if is_explicit else AxisType.Auto,)
+    )
+    by_rows = NamedSharding(mesh, PartitionSpec("rows"))
+    x = jax.ShapeDtypeStruct((len(devices) * shape[0], *shape[1:]), np.float32, sharding=by_rows)
+    with backend.memory_budget(memory):
+        traced = jax.jit(transform).trace(x)
+        if not gradient:
+            return traced.lower()
+        cotangent = jax.ShapeDtypeStruct(traced.out_info.shape, traced.out_info.dtype, sharding=by_rows)
+        pull_back = jax.jit(lambda x, cotangent: jax.vjp(transform, x)[1](cotangent), keep_unused=True)
+        return pull_back.lower(x, cotangent)
