@@ -1,1 +1,1 @@
-"""Building blocks with a fast CPU lowering and lax's own elsewhere."""
+"""Building blocks of the networks, each lowered in the way that suits the platform."""

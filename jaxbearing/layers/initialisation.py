@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.layers.barrier import unfused
+from jaxbearing.layers.cpu.barrier import unfused
 
 LECUN, HE = 1.0, 2.0  # a kernel's variance times its inputs
 

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxbearing.layers.conv3x3 import conv3x3
+from jaxbearing.layers.cpu.conv3x3 import conv3x3
 
 
 def reference(x, kernel):

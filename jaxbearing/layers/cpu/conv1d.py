@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbearing.layers.barrier import unfused
+from jaxbearing.layers.cpu.barrier import unfused
 
 WIDE_ENOUGH = 128  # output columns at which XLA's matrix product nears its peak
 

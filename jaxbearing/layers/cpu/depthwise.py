@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbearing.layers.barrier import unfused
+from jaxbearing.layers.cpu.barrier import unfused
 
 DENSE_ENTRIES = 64 * 64  # above this, a pixels x outputs matrix per channel costs more than the other forms
 FEW_TAPS = 25  # above this, a pass over the map per tap costs more than the DFTs

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxbearing.layers.barrier import unfused
-from jaxbearing.layers.patches import conv2d
+from jaxbearing.layers.cpu.barrier import unfused
+from jaxbearing.layers.cpu.patches import conv2d
 
 _TILE = 4  # Outputs along each side of a Winograd tile.
 

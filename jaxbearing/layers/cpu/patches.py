@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxbearing.layers.barrier import unfused
+from jaxbearing.layers.cpu.barrier import unfused
+from jaxbearing.layers.products import pointwise
 
 
 def conv2d(
@@ -29,18 +30,3 @@ def conv2d(
 
 def _side_by_side(taps: range, last: int, stride: int, axis: int, x: Array) -> Array:
     return jnp.concatenate([lax.slice_in_dim(x, tap, tap + last + 1, stride, axis) for tap in taps], axis=-1)
-
-
-def pointwise(x: Array, kernel: Array) -> Array:
-    # Flattened, since XLA transposes for a gradient that sums over several axes.
-    product = lax.collapse(x, 0, x.ndim - 1) @ lax.collapse(kernel, 0, kernel.ndim - 1)
-    return product.reshape(*x.shape[:-1], kernel.shape[-1])
-
-
-def tiled(x: Array, kernel: Array) -> Array:
-    """Patches that cover the image without overlap."""
-    batch, height, width, channels = x.shape
-    tall, wide = kernel.shape[:2]
-    rows, columns = height // tall, width // wide
-    patches = x[:, : rows * tall, : columns * wide].reshape(batch, rows, tall, columns, wide * channels)
-    return pointwise(patches.swapaxes(2, 3).reshape(batch, rows, columns, -1), kernel)
