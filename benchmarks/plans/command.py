@@ -33,11 +33,6 @@ def all_cases() -> dict[str, Case]:
 
 def run(words: Sequence[str], *, quick: bool, markdown: bool, json_file: Path | None) -> int:
     """Plan the cases whose name holds one of `words`, or all. The status is 1 if a budget is broken."""
-    os.environ["JAX_PLATFORMS"] = "cpu"  # for the workers, which must not look for a card
-    os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    jax.config.update("jax_platforms", "cpu")
-    _hide_missing_driver()
     if mistake := _unknown(words) or cards.missing_compiler():
         print(mistake, file=sys.stderr)
         return 2
@@ -64,16 +59,18 @@ def _unknown(words: Sequence[str]) -> str | None:
 
 def _planned(names: list[str], quick: bool) -> Iterator[dict[str, Any]]:
     processes = min(THREADS, MOST_PROCESSES)
-    with ProcessPoolExecutor(processes, get_context("spawn"), _hide_missing_driver) as pool:
+    with ProcessPoolExecutor(processes, get_context("spawn"), _set_up_worker) as pool:
         results = pool.map(_records, names, [quick] * len(names))
         for number, (name, records) in enumerate(zip(names, results, strict=True), 1):
             print(f"{number}/{len(names)} {name}", file=sys.stderr)
             yield from records
 
 
-def _hide_missing_driver() -> None:
-    """The plugin logs a traceback where there is no driver, though it compiles without one."""
-    logging.getLogger("jax._src.xla_bridge").setLevel(logging.CRITICAL)
+def _set_up_worker() -> None:
+    """A worker must not look for a card. Without a driver the plugin logs errors, yet it compiles."""
+    os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
+    jax.config.update("jax_platforms", "cpu")
+    logging.getLogger("jax").setLevel(logging.CRITICAL)
 
 
 def _records(name: str, quick: bool) -> list[dict[str, Any]]:

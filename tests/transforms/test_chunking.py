@@ -1,3 +1,4 @@
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,7 +6,9 @@ import pytest
 from jax import export
 from jax.sharding import PartitionSpec
 
+from jaxbearing import backend
 from jaxbearing.backend import CPU_CHUNK_BYTES, MEMORY_BUDGET
+from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms.chunking import RowBytes, map_chunks
 
 TIME = 64
@@ -44,6 +47,7 @@ def test_any_leading_axes_give_the_whole_batch_result(leading):
     np.testing.assert_allclose(chunked(x), whole(x), atol=1e-3, strict=True)
 
 
+@pytest.mark.usefixtures("each_platform_s_forms")
 def test_vmap_pmap_shard_map_and_gradients_agree():
     x = signals(2, 5)
     mesh = jax.sharding.Mesh(jax.devices()[:2], "d")
@@ -72,8 +76,39 @@ def test_working_memory_is_far_below_the_whole_batch(function):
     assert memory.temp_size_in_bytes < 2 * memory.argument_size_in_bytes
 
 
+@pytest.mark.usefixtures("each_platform_s_forms")
 def test_exports_with_a_symbolic_batch():
     batch = jax.ShapeDtypeStruct(export.symbolic_shape(f"b, {TIME}"), np.float32)
     exported = export.export(chunked, platforms=["cpu", "cuda"])(batch)
     for x in (signals(1), signals(11)):
         np.testing.assert_allclose(exported.call(x), whole(x), atol=1e-3)
+
+
+@pytest.mark.usefixtures("accelerator_forms")
+def test_the_memory_budget_sets_an_accelerator_s_chunk_and_each_budget_is_traced_once(monkeypatch):
+    chunks = []
+
+    def noting(rows):
+        chunks.append(len(rows))
+        return rows
+
+    @jax.jit
+    @chex.assert_max_traces(2)
+    def run(x):
+        return map_chunks(noting, x, row_bytes=RowBytes(1, 1024, 2048))
+
+    monkeypatch.setenv(backend.MEMORY_BUDGET_VARIABLE, "6144")
+    for _ in range(2):
+        chex.assert_shape(run(signals(12)), (12, TIME))
+        with backend.memory_budget(4096):
+            chex.assert_shape(run(signals(12)), (12, TIME))
+    assert chunks == [6, 4]
+
+
+@pytest.mark.usefixtures("accelerator_forms")
+def test_a_memory_budget_that_is_no_number_of_bytes_is_refused(monkeypatch):
+    with pytest.raises(ArgumentError, match=r"number of bytes .* got 2$"):
+        backend.memory_budget(2)
+    monkeypatch.setenv(backend.MEMORY_BUDGET_VARIABLE, "2 GB")
+    with pytest.raises(ArgumentError, match=r"JAXBEARING_MEMORY_BUDGET .* got '2 GB'"):
+        backend.chunk_bytes()

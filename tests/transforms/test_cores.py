@@ -56,6 +56,28 @@ def test_a_result_stays_on_the_device_that_its_input_was_put_on():
     assert raised(x, np.float32(1), by=0).devices() == x.devices()
 
 
+@pytest.mark.parametrize(
+    ("transform", "shape"),
+    [
+        (jb.prewhiten, (4096,)),
+        (jb.prewhiten, (1, 60_000)),
+        (partial(jb.hankelize, window=16), (8, 4096)),
+        (jb.diagonal_average, (16, 512)),
+    ],
+)
+def test_refilling_a_numpy_buffer_does_not_change_an_earlier_result(transform, shape):
+    """JAX reads an aligned buffer in place, and only once the work that was sent before has finished."""
+    samples = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    expected = np.asarray(transform(samples))
+    buffer, busy = cores._aligned(shape, samples.dtype), jax.numpy.ones((700, 700))
+    for _ in range(10):
+        buffer[...] = samples
+        busy @ busy
+        result = transform(buffer)
+        buffer[...] = 0
+        np.testing.assert_array_equal(result, expected)
+
+
 def test_an_error_stops_the_items_from_being_taken():
     items = iter(range(1000))
     with pytest.raises(ZeroDivisionError):

@@ -12,6 +12,7 @@ import scipy.signal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms.cwt import cwt, hz_to_scales
 from jaxbearing.transforms.scalogram import scalogram
@@ -75,6 +76,23 @@ def test_both_equal_the_defining_sum(length, scales, omega0, width):
     assert (coefficients.dtype, image.dtype) == (np.complex64, np.float32)
     assert error(coefficients, expected) < 1e-5
     assert error(image, pooled(expected, width)) < 1e-3
+
+
+@pytest.mark.usefixtures("accelerator_forms")
+@pytest.mark.parametrize(
+    ("length", "scales", "omega0", "width", "memory"),
+    [
+        (509, [40, 0.3, 600, 9.7, 5, 300, 20, 80, 150], 6, 37, 2**31),  # more octaves than banks
+        (8209, [0.3, 2, 21, 900, 1e5], 6, 7, 2**31),  # one FFT of the whole signal,
+        (8209, [400, 700, 1000, 1500, 2000], 1000, 7, 2**22),  # a few scales at a time, with a long phase
+    ],
+)
+def test_an_accelerator_s_forms_equal_the_defining_sum(length, scales, omega0, width, memory):
+    x = noise(2, length)
+    expected = defining_sum(x, scales, omega0)
+    with backend.memory_budget(memory):
+        assert error(cwt(x, scales, omega0=omega0), expected) < 1e-5
+        assert error(scalogram(x, scales, width=width, omega0=omega0), pooled(expected, width)) < 1e-3
 
 
 @settings(max_examples=6)
@@ -153,8 +171,8 @@ def test_any_amplitude(amplitude):
     assert error(scalogram(x, SCALES, width=32), pooled(expected, 32)) < 1e-3
 
 
-@pytest.mark.parametrize("length", [200, 9001])
-def test_gradients_match_the_defining_sum(length):
+@pytest.mark.parametrize(("length", "platform"), [(200, "cpu"), (9001, "cpu"), (9001, "accelerator")])
+def test_gradients_match_the_defining_sum(length, platform):
     x, direction, scales = noise(1, length), noise(2, length)[:1], [3, 20]
     weights = noise(1, 2, 7)
 
@@ -170,7 +188,9 @@ def test_gradients_match_the_defining_sum(length):
         np.sum((pooled(above, 7) - pooled(below, 7)) * weights),
     )
     for loss, difference in zip((through_cwt, through_scalogram), differences, strict=True):
-        assert np.vdot(jax.jit(jax.grad(loss))(x), direction) == pytest.approx(difference / 2e-5, rel=1e-3)
+        with backend.forms(platform), backend.memory_budget(2**19):  # one scale at a time
+            gradient = jax.jit(jax.grad(loss))(x)
+        assert np.vdot(gradient, direction) == pytest.approx(difference / 2e-5, rel=1e-3)
 
 
 @pytest.mark.parametrize("transform", [cwt, partial(scalogram, width=1000)], ids=["cwt", "scalogram"])

@@ -54,23 +54,28 @@ def assert_split(arrays, sharding):
         assert array.sharding.is_equivalent_to(sharding, array.ndim)
 
 
-def run_without_collectives(function, x):
+def compiled_without_collectives(function, x):
     compiled = jax.jit(function).lower(x).compile()
     assert not re.findall(r" (all-\w+|collective-\w+|reduce-scatter)[\w-]*\(", compiled.as_text())
-    return compiled(x)
+    return compiled
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_every_transform_and_its_gradient_stay_split_under_jit_and_vmap(mesh, name):
     rows = NamedSharding(mesh, P("d"))
     function = with_gradient(jax.vmap(TRANSFORMS[name]))
-    assert_split(run_without_collectives(function, jax.device_put(X, rows)), rows)
+    # These are the forms that several devices really run, and they are quicker to compile.
+    with backend.forms("accelerator"):
+        compiled = compiled_without_collectives(function, jax.device_put(X, rows))
+    for sharding, result in zip(compiled.output_shardings, compiled.out_info, strict=True):
+        assert sharding.is_equivalent_to(rows, result.ndim)
 
 
 @pytest.mark.parametrize("split", [P("d"), P(None, "d"), P()], ids=str)
 def test_any_batch_axis_may_be_split_or_none_and_the_numbers_stay_the_same(mesh, split):
     function, sharding = with_gradient(TRANSFORMS["envelope_spectrum"]), NamedSharding(mesh, split)
-    found = run_without_collectives(function, jax.device_put(X, sharding))
+    x = jax.device_put(X, sharding)
+    found = compiled_without_collectives(function, x)(x)
     assert_split(found, sharding)
     chex.assert_trees_all_close(found, jax.jit(function)(X), atol=1e-5)
 

@@ -60,6 +60,7 @@ def test_prewhitening_zeroes_the_real_cepstrum(x):
     close(prewhiten(x), plain / plain.std())
 
 
+@pytest.mark.usefixtures("each_platform_s_forms")
 @given(signals)
 def test_the_band_has_the_largest_spectral_kurtosis(x):
     close(kurtosis_band(x, sample_rate=RATE), plain_kurtosis_band(x.astype(float)))
@@ -100,6 +101,14 @@ def test_any_amplitude_works_and_a_bad_sample_stays_in_its_own_signal():
     close(amplitudes[0, :2], amplitudes[[1, 1], 0])
     assert np.isnan(amplitudes[0, 2]).all()
     assert not amplitudes[1, 1].any()
+
+
+def test_a_traced_band_that_is_out_of_range_gives_nan():
+    bands = np.float32([[100, 500], [300, 200], [200, 200], [600, 700], [100, 501], [-1, 200]])
+    x = np.tile(X[0, 0], (len(bands), 1))
+    amplitudes = jax.jit(lambda band: envelope_spectrum(x, sample_rate=RATE, band=band)[1])(bands)
+    close(amplitudes[0], plain_envelope_spectrum(x[0].astype(float), (100, 500), squared=False)[1])
+    assert np.isnan(amplitudes[1:]).all()
 
 
 def test_the_gradient_is_right_and_is_finite_on_a_constant():

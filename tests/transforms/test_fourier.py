@@ -5,6 +5,7 @@ import pytest
 from jaxbearing.transforms import fourier
 
 
+@pytest.mark.usefixtures("each_platform_s_forms")
 @pytest.mark.parametrize("length", [256 * 256, 255 * 257 * 3, 270 * 251, 65_537])
 def test_long_transforms_match_numpy(length):
     x = np.random.default_rng(0).normal(size=(2, length)).astype(np.float32)

@@ -72,6 +72,53 @@ def test_the_weak_part_is_right_beside_a_strong_one(strong):
     assert error(denoise(x) - strong, reference(x, WINDOW, range(RANK)) - strong) < 1e-3
 
 
+@pytest.mark.usefixtures("accelerator_forms")
+class TestOnAnAccelerator:
+    """The reconstruction is in float32 there, wherever that is accurate."""
+
+    @pytest.mark.parametrize(
+        ("time", "window", "rank", "solver"),
+        [
+            (1, 1, 1, "structured"),
+            (31, 16, 9, "structured"),
+            (TIME, 255, 3, "structured"),
+            (61, 40, 5, "svd"),
+        ],
+    )
+    def test_matches_the_papers_steps_even_beside_an_offset(self, time, window, rank, solver):
+        x = noise(2, time) + np.float32([[0], [2000]])
+        found = jb.ssa(x, window=window, rank=rank, solver=solver)
+        assert found.dtype == np.float32
+        assert error(found[0], reference(x[0], window, range(rank))) < 1e-6
+        weak = reference(x[1], window, range(rank)) - 2000
+        assert error(np.asarray(found[1], float) - 2000, weak) < 2e-3
+
+    @pytest.mark.parametrize("groups", [[[0, 1], [3, 1]], [[i] for i in range(30)]], ids=["few", "many"])
+    def test_components_and_their_gradient(self, groups):
+        x, step, weights = noise(90), 1e-5 * noise(90, seed=2).astype(float), noise(len(groups), 90)
+        found, pull_back = jax.vjp(partial(jb.ssa_components, window=30, groups=groups), x)
+        expected, ahead = (np.array([reference(y, 30, group) for group in groups]) for y in (x, x + step))
+        assert error(found, expected) < 1e-6
+        assert pull_back(weights)[0] @ step == pytest.approx(np.vdot(ahead - expected, weights), 2e-3)
+
+    def test_the_svd_solver_takes_a_few_groups_at_a_time_where_all_would_not_fit(self):
+        x = noise(2, 40)
+        with backend.memory_budget(24 * 8 * 40 * 5):
+            found = jb.ssa_components(x, window=8, groups=range(8), solver="svd")
+        assert error(found, [[reference(row, 8, [i]) for i in range(8)] for row in x]) < 1e-6
+
+    def test_iteration_must_repay_its_launches(self, monkeypatch):
+        def iterates(signals):
+            program = jax.make_jaxpr(partial(jb.ssa, window=640, rank=1))(np.zeros((signals, 1300), "f4"))
+            return "cholesky" in str(program)
+
+        assert (iterates(1), iterates(100)) == (False, True)
+        monkeypatch.setattr(backend, "LANCZOS_WINDOW", 0)
+        monkeypatch.setattr(backend, "ACCELERATOR_LANCZOS_WORK", 0)
+        x = noise(300)
+        assert error(jb.ssa(x, window=144, rank=2), reference(x, 144, range(2))) < 1e-6
+
+
 def periodic(*cycles):
     """Tones whose singular values all tie: each fits the window and the columns a whole number of times."""
     return sum(np.cos(2 * np.pi * k * t / 10 + k) for k in cycles)
@@ -230,6 +277,7 @@ def test_all_components_sum_to_the_signal_and_the_surplus_is_zero():
     assert not parts[6:].any()
 
 
+@pytest.mark.usefixtures("each_platform_s_forms")
 def test_spectrum_is_the_singular_values():
     x = np.stack([1e20 * noise(60), 2000 + noise(60), 0 * noise(60)])
     expected = np.linalg.svd(sliding_window_view(x.astype(float), 45, -1), compute_uv=False)
@@ -239,6 +287,7 @@ def test_spectrum_is_the_singular_values():
     np.testing.assert_allclose((slopes * x).sum(-1), expected.sum(-1), rtol=1e-4)  # homogeneous of degree 1
 
 
+@pytest.mark.usefixtures("each_platform_s_forms")
 def test_w_correlation_is_the_cosine_between_trajectory_matrices():
     x = np.sin(0.4 * t[:90]) + 0.3 * noise(90)
     matrices = np.array([sliding_window_view(reference(x, 12, [i]), 12).ravel() for i in range(4)])

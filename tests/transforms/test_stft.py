@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import get_window
 
 import jaxbearing as jb
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import stft as stft_module
 
@@ -42,13 +43,21 @@ def test_matches_the_definition(size, hop, surplus, taper):
     assert_close(found, reference(x, size, hop, taper))
 
 
+@pytest.mark.usefixtures("each_platform_s_forms")
 def test_a_long_signal_has_no_seams_in_value_or_gradient():
     x = noise(2, 100_003)
-    found, pull_back = jax.vjp(image, x)
+    with backend.memory_budget(2**21):
+        found, pull_back = jax.vjp(image, x)
     assert_close(found, np.abs(reference(x)))
     # Away from the ends, the squared Hann tapers overlap to 1.5; the rest is Parseval's identity.
     weights = np.r_[1, np.full(31, 2), 1].astype(np.float32)[None, :, None]
     assert_close(pull_back(found * weights)[0][:, 64:-80], 1.5 * 64 * x[:, 64:-80].astype(float))
+
+
+@pytest.mark.usefixtures("accelerator_forms")
+def test_an_accelerator_takes_an_fft_at_a_prime_size_too():
+    x = noise(2, 401)
+    assert_close(jb.stft(x, size=101, hop=37), reference(x, 101, 37))
 
 
 @pytest.mark.parametrize("amplitude", [1e-25, 1, 1e20])
