@@ -31,6 +31,7 @@ CPU_LONG_SIGNAL = 2**16  # From this many samples, one signal's operations are w
 # An accelerator pays for every launch, so it works on all that its memory budget holds.
 MEMORY_BUDGET = 2**31
 MEMORY_BUDGET_VARIABLE = "JAXBEARING_MEMORY_BUDGET"
+ACCELERATOR_SHORT_SUM = 4096  # XLA sums up to this many rows in one launch.
 ACCELERATOR_FILTER_BANKS = 4  # Each bank of wavelets takes up to ten launches.
 
 # From this SSA window, Lanczos iteration does less arithmetic than a dense eigensolver.

@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 from flax import nnx
+from flax.nnx.nn import dtypes
 from jax import lax
 from jaxtyping import Array
 
 from jaxbearing import backend
+from jaxbearing.layers.channels import per_example
 from jaxbearing.layers.cpu.forms import matrix_form
 from jaxbearing.layers.products import pointwise, tiled
 
@@ -39,4 +41,10 @@ def convolve(
     return backend.by_platform(x, kernel, cpu=on_cpu, accelerator=stock) if on_cpu else stock(x, kernel)
 
 
-Conv = partial(nnx.Conv, conv_general_dilated=convolve)
+def _promoted(arrays: tuple, **options: Any) -> tuple:
+    """Flax's promotion of the input, kernel and bias to one type. The bias also gets its cheaper gradient."""
+    x, kernel, bias = dtypes.promote_dtype(arrays, **options)
+    return x, kernel, None if bias is None else per_example(bias, x)
+
+
+Conv = partial(nnx.Conv, conv_general_dilated=convolve, promote_dtype=_promoted)

@@ -8,7 +8,9 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxbearing.errors import ArgumentError
+from jaxbearing.layers.channels import per_example
 from jaxbearing.layers.convolution import Conv
+from jaxbearing.layers.normalisation import LayerNorm
 
 FeatureMap = Float[Array, "batch height width channels"]
 
@@ -51,15 +53,15 @@ class GnBlock(nnx.Module):
     """Norm, gnConv, norm, MLP, as two residual branches with a learned scale per channel."""
 
     def __init__(self, channels: int, *, order: int, layer_scale: float = 1.0, rngs: nnx.Rngs) -> None:
-        self.mix_norm = nnx.LayerNorm(channels, epsilon=1e-6, rngs=rngs)
+        self.mix_norm = LayerNorm(channels, epsilon=1e-6, rngs=rngs)
         self.mix = GnConv(channels, order=order, rngs=rngs)
         self.mix_scale = nnx.Param(jnp.full(channels, layer_scale, jnp.float32))
-        self.mlp_norm = nnx.LayerNorm(channels, epsilon=1e-6, rngs=rngs)
+        self.mlp_norm = LayerNorm(channels, epsilon=1e-6, rngs=rngs)
         self.expand = Conv(channels, 4 * channels, (1, 1), rngs=rngs)
         self.contract = Conv(4 * channels, channels, (1, 1), rngs=rngs)
         self.mlp_scale = nnx.Param(jnp.full(channels, layer_scale, jnp.float32))
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
-        x += self.mix_scale[None, None, None] * self.mix(self.mix_norm(x))
+        x += per_example(self.mix_scale[...], x) * self.mix(self.mix_norm(x))
         hidden = gelu(self.expand(self.mlp_norm(x)))
-        return x + self.mlp_scale[None, None, None] * self.contract(hidden)
+        return x + per_example(self.mlp_scale[...], x) * self.contract(hidden)

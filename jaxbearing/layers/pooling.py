@@ -1,8 +1,10 @@
-"""Pools with a cheaper form on a CPU, and `lax`'s own elsewhere."""
+"""Average and max pools, each in the form that is cheapest on the platform."""
 
 from functools import partial
 
+import jax.numpy as jnp
 from flax import nnx
+from jax import lax
 from jaxtyping import Array, Float
 
 from jaxbearing.backend import by_platform
@@ -17,8 +19,13 @@ def moving_average(x: Float[Array, "batch time channels"], size: int) -> Float[A
 
 def max_pool(x: Float[Array, "batch *space channels"]) -> Float[Array, "batch *halved channels"]:
     """The largest of every two neighbours along each space axis; an odd last one is dropped."""
-    two = (2,) * (x.ndim - 2)
-    return by_platform(x, cpu=cpu.max_pool, accelerator=partial(nnx.max_pool, window_shape=two, strides=two))
+    # A select has an elementwise gradient, where lax's pool scatters. Last axis first, for lax's ties.
+    for axis in reversed(range(1, x.ndim - 1)):
+        pairs = x.shape[axis] // 2
+        x = lax.slice_in_dim(x, 0, 2 * pairs, axis=axis)
+        first, second = jnp.unstack(x.reshape(*x.shape[:axis], pairs, 2, *x.shape[axis + 1 :]), axis=axis + 1)
+        x = jnp.where(first >= second, first, second)
+    return x
 
 
 def overlapping_max_pool(

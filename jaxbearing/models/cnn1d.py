@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 
 from jaxbearing.layers.convolution import Conv
 from jaxbearing.layers.initialisation import LECUN, draw_kernels
+from jaxbearing.layers.normalisation import BatchNorm
 from jaxbearing.layers.pooling import moving_average
 
 KERNELS = (32, 16, 9, 6, 3, 3)
@@ -22,7 +23,7 @@ class Stage(nnx.Module):
     ) -> None:
         self.conv = Conv(channels, width, kernel, stride, use_bias=False, rngs=rngs)
         # After a pool the mean dwarfs the spread, and E[x^2] - E[x]^2 would lose the variance's digits.
-        self.norm = nnx.BatchNorm(width, momentum=0.9, use_fast_variance=False, rngs=rngs)
+        self.norm = BatchNorm(width, momentum=0.9, use_fast_variance=False, rngs=rngs)
         self.pointwise = None if last else Conv(width, width, 1, rngs=rngs)
 
     def __call__(self, x: Float[Array, "batch time channels"]) -> Float[Array, "batch shorter width"]:

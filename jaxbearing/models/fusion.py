@@ -1,6 +1,7 @@
 """The two ways to join encoders into a classifier. Each encoder reads the feature of its own name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 import jax
@@ -44,16 +45,18 @@ class DecisionFusion(nnx.Module):
     def __call__(self, features: Mapping[str, Array]) -> Output:
         names = sorted(self.branches)
         outputs = [self.branches[name](features) for name in names]
-        logits = jnp.stack([output.logits for output in outputs])
+        logits = [output.logits for output in outputs]
         log_weights = jax.nn.log_softmax(self.weight_logits[...])
 
-        def mix(log_probabilities: Array) -> Array:
-            return jax.nn.logsumexp(log_weights[:, None, None] + log_probabilities, axis=0)
+        def mix(to_log_probabilities: Callable[[Array], Array]) -> Array:
+            """Branch by branch, since XLA fuses that with the branches' own losses."""
+            terms = (log_weights[at] + to_log_probabilities(each) for at, each in enumerate(logits))
+            return reduce(jnp.logaddexp, terms)
 
         if self.exclusive:
-            fused = mix(jax.nn.log_softmax(logits))
+            fused = mix(jax.nn.log_softmax)
         else:
-            fused = mix(jax.nn.log_sigmoid(logits)) - mix(jax.nn.log_sigmoid(-logits))
+            fused = mix(jax.nn.log_sigmoid) - mix(lambda each: jax.nn.log_sigmoid(-each))
         return Output(
             fused,
             jnp.concatenate([output.embedding for output in outputs], axis=-1),

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 from jaxbearing.layers.convolution import Conv
 from jaxbearing.layers.gnconv import GnBlock
 from jaxbearing.layers.initialisation import LECUN, draw_kernels
+from jaxbearing.layers.normalisation import LayerNorm
 
 STEM = 4
 
@@ -17,7 +18,7 @@ class RGCNN(nnx.Module):
         self, channels: int = 1, *, widths: tuple[int, ...], depth: int = 1, order: int = 4, rngs: nnx.Rngs
     ) -> None:
         def norm(width: int) -> nnx.Module:
-            return nnx.LayerNorm(width, epsilon=1e-6, rngs=rngs)
+            return LayerNorm(width, epsilon=1e-6, rngs=rngs)
 
         def shrink(before: int, after: int, by: int) -> nnx.Module:
             return Conv(before, after, (by, by), by, padding="VALID", rngs=rngs)

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 
 from jaxbearing.layers.convolution import Conv
 from jaxbearing.layers.initialisation import HE, draw_kernels
+from jaxbearing.layers.normalisation import BatchNorm
 from jaxbearing.layers.pooling import max_pool
 
 DEPTHS = (2, 2, 3, 3, 3)
@@ -30,7 +31,7 @@ class VGG(nnx.Module):
             for _ in range(depth):
                 layers.append(Conv(channels, width, (3, 3), use_bias=not batch_norm, rngs=rngs))
                 if batch_norm:
-                    layers.append(nnx.BatchNorm(width, momentum=0.9, rngs=rngs))
+                    layers.append(BatchNorm(width, momentum=0.9, rngs=rngs))
                 layers.append(jax.nn.relu)
                 channels = width
             layers.append(max_pool)

@@ -7,6 +7,7 @@ from flax import nnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jaxbearing import backend
 from jaxbearing.layers.convolution import Conv
 from jaxbearing.layers.pooling import max_pool, moving_average, overlapping_max_pool
 
@@ -82,6 +83,16 @@ def test_conv_equals_flax_s_in_value_and_gradients(name):
     check_conv(*arguments, **options)
 
 
+@pytest.mark.parametrize(
+    ("shape", "size", "options"),
+    [((12, 500, 3), 1, {}), ((4, 66, 65, 2), (2, 2), {"strides": 2, "padding": "VALID"}), ((3, 9, 2), 3, {})],
+    ids=["pointwise", "patches", "lax"],
+)
+def test_an_accelerator_s_conv_equals_flax_s(shape, size, options):
+    with backend.forms("accelerator"):
+        check_conv(shape, 4, size, **options)
+
+
 @settings(max_examples=6)
 @given(
     taps=st.integers(1, 12),
@@ -105,20 +116,24 @@ def test_any_2d_conv_equals_flax_s(size, extra, strides, padding):
 
 
 @pytest.mark.parametrize("name", FAST_FORMS)
-def test_in_bfloat16_too_a_cpu_gets_the_fast_form_and_a_gpu_lax_s_convolution(name):
+def test_in_bfloat16_too_a_cpu_gets_the_fast_form_and_a_gpu_one_product_or_lax_s_convolution(name):
     shape, features, size, options = FAST_FORMS[name]
     function, weights = as_function(Conv, normal(shape), features, size, dtype="bfloat16", **options)
     gradient = jax.jit(jax.grad(lambda *arguments: (function(*arguments) ** 2).sum(), (0, 1)))
     cpu, cuda = (jax.export.export(gradient, platforms=[p])(weights, normal(shape)) for p in ("cpu", "cuda"))
     assert "stablehlo.convolution" not in cpu.mlir_module()
-    assert "stablehlo.convolution" in cuda.mlir_module()
-    assert "dot_general" not in cuda.mlir_module()
+    is_one_product = name in ("pointwise", "patches with a remainder")
+    assert ("stablehlo.convolution" in cuda.mlir_module()) != is_one_product
+    assert ("dot_general" in cuda.mlir_module()) == is_one_product
 
 
-@pytest.mark.parametrize(("length", "size"), [(100, 32), (9, 32), (20, 7)])
-def test_moving_average_equals_flax_s_pool(length, size):
+@pytest.mark.parametrize(
+    ("length", "size", "platform"), [(100, 32, "cpu"), (9, 32, "cpu"), (20, 7, "cpu"), (9, 4, "accelerator")]
+)
+def test_moving_average_equals_flax_s_pool(length, size, platform):
     stock = partial(nnx.avg_pool, window_shape=(size,), strides=(1,), padding="SAME")
-    assert_same_value_and_gradients(partial(moving_average, size=size), stock, normal((2, length, 3)))
+    with backend.forms(platform):
+        assert_same_value_and_gradients(partial(moving_average, size=size), stock, normal((2, length, 3)))
 
 
 @pytest.mark.parametrize("shape", [(2, 13, 3), (2, 6, 7, 3)])
@@ -127,6 +142,8 @@ def test_max_pool_equals_flax_s_even_on_ties(shape):
     assert_same_value_and_gradients(max_pool, lambda x: nnx.max_pool(x, two, two), normal(shape).round())
 
 
-def test_overlapping_max_pool_equals_flax_s_even_on_ties():
+@pytest.mark.parametrize("platform", ["cpu", "accelerator"])
+def test_overlapping_max_pool_equals_flax_s_even_on_ties(platform):
     stock = partial(nnx.max_pool, window_shape=(3, 3), strides=(2, 2), padding=((1, 1), (1, 1)))
-    assert_same_value_and_gradients(overlapping_max_pool, stock, normal((2, 6, 7, 3)).round() - 2)
+    with backend.forms(platform):
+        assert_same_value_and_gradients(overlapping_max_pool, stock, normal((2, 6, 7, 3)).round() - 2)

@@ -1,4 +1,4 @@
-"""The pools of `layers.pooling`, in forms that are cheaper on a CPU than `lax`'s."""
+"""Two pools of `layers.pooling`, in forms that are cheaper on a CPU than `lax`'s."""
 
 import math
 from functools import reduce
@@ -17,23 +17,10 @@ def moving_average(x: Array, size: int) -> Array:
     return lax.reduce_window(x, 0.0, lax.add, far, (1, 1, 1), "VALID", window_dilation=(1, near, 1)) / size
 
 
-def max_pool(x: Array) -> Array:
-    """A select has an elementwise gradient, where lax's pool scatters. Last axis first, for lax's ties."""
-    for axis in reversed(range(1, x.ndim - 1)):
-        pairs = x.shape[axis] // 2
-        x = lax.slice_in_dim(x, 0, 2 * pairs, axis=axis)
-        first, second = jnp.unstack(x.reshape(*x.shape[:axis], pairs, 2, *x.shape[axis + 1 :]), axis=axis + 1)
-        x = _larger(first, second)
-    return x
-
-
 def overlapping_max_pool(x: Array) -> Array:
+    """A select has an elementwise gradient, where lax's pool scatters."""
     for axis in (2, 1):
         padded = jnp.pad(x, [(int(a == axis),) * 2 for a in range(4)], constant_values=-jnp.inf)
         thirds = [lax.slice_in_dim(padded, at, at + x.shape[axis], 2, axis) for at in range(3)]
-        x = reduce(_larger, thirds)
+        x = reduce(lambda first, second: jnp.where(first >= second, first, second), thirds)
     return x
-
-
-def _larger(first: Array, second: Array) -> Array:
-    return jnp.where(first >= second, first, second)

@@ -7,12 +7,15 @@ import jax
 from flax import nnx
 from jaxtyping import Array
 
+from jaxbearing.layers import normalisation
 from jaxbearing.layers.convolution import Conv
 from jaxbearing.layers.initialisation import HE, draw_kernels
 
 Layer = Callable[[Array], Array]
 
-BatchNorm = partial(nnx.BatchNorm, momentum=0.9)  # so that the running statistics settle in a short run
+BatchNorm = partial(
+    normalisation.BatchNorm, momentum=0.9
+)  # so that the running statistics settle in a short run
 
 
 class Encoder(nnx.Sequential):

@@ -1,0 +1,73 @@
+"""Flax's norms, with the same variables and results, in fewer launches on an accelerator."""
+
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import lax
+from jaxtyping import Array
+
+from jaxbearing import backend
+from jaxbearing.layers.channels import channel_means, per_example
+
+
+class BatchNorm(nnx.BatchNorm):
+    """`nnx.BatchNorm`, whose gradient on an accelerator takes one pass of sums where Flax's takes three."""
+
+    def __call__(self, x: Array, use_running_average: bool | None = None, **options: Any) -> Array:
+        is_frozen = self.use_running_average if use_running_average is None else use_running_average
+        is_usual = self.axis == -1 and self.use_scale and self.use_bias and self.dtype is None
+        if is_frozen is not False or options or not is_usual:
+            return super().__call__(x, use_running_average, **options)
+        y, self.mean[...], self.var[...] = backend.by_platform(x, cpu=self._as_flax, accelerator=self._fused)
+        return y
+
+    def _as_flax(self, x: Array) -> tuple[Array, Array, Array]:
+        """The output, and the new running mean and variance. A branch may change only a copy's variables."""
+        copy = nnx.clone(self)
+        return nnx.BatchNorm.__call__(copy, x, use_running_average=False), copy.mean[...], copy.var[...]
+
+    def _fused(self, x: Array) -> tuple[Array, Array, Array]:
+        """The result does not depend on the origin of the moments, so no gradient has to pass through it."""
+        assert self.scale is not None and self.bias is not None
+        x = x.astype(jnp.result_type(x, self.scale[...], jnp.float32))
+        origin: Any = 0
+        if not self.use_fast_variance:
+            # Any sample lies within a few deviations of the mean, which keeps the variance's digits.
+            sample = x[tuple(size // 2 for size in x.shape[:-1])]
+            origin = self._over_devices(lax.stop_gradient(sample))
+            x -= lax.broadcast_to_rank(origin, x.ndim)
+        offset, square = self._over_devices((channel_means(x), channel_means(x**2)))
+        variance = jnp.maximum(square - offset**2, 0)
+
+        gain = self.scale[...] * lax.rsqrt(variance + self.epsilon)
+        y = x * per_example(gain, x) + per_example(self.bias[...] - offset * gain, x)
+        mean, variance = lax.stop_gradient((origin + offset, variance))
+        return y, self._running(self.mean[...], mean), self._running(self.var[...], variance)
+
+    def _over_devices(self, values: Any) -> Any:
+        if self.axis_name is None:
+            return values
+        return lax.pmean(values, self.axis_name, axis_index_groups=self.axis_index_groups)
+
+    def _running(self, average: Array, value: Array) -> Array:
+        return self.momentum * average + (1 - self.momentum) * value
+
+
+class LayerNorm(nnx.LayerNorm):
+    """`nnx.LayerNorm`, with the gradients of its scale and bias in one launch on an accelerator."""
+
+    def __call__(self, x: Array, **options: Any) -> Array:
+        as_flax = partial(nnx.LayerNorm.__call__, self, **options)
+        is_usual = self.feature_axes == -1 and self.use_scale and self.use_bias and self.dtype is None
+        if x.ndim < 3 or not is_usual:
+            return as_flax(x)
+
+        def fused(x: Array) -> Array:
+            plain = nnx.clone(self)
+            plain.scale = plain.bias = None
+            unit = nnx.LayerNorm.__call__(plain, x.astype(jnp.result_type(x, self.scale[...])), **options)
+            return unit * per_example(self.scale[...], x) + per_example(self.bias[...], x)
+
+        return backend.by_platform(x, cpu=as_flax, accelerator=fused)
