@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import jaxbearing as jb
 from jaxbearing.transforms.cpu import threads as cores
+from jaxbearing.transforms.dispatch import row_wise
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -20,7 +21,7 @@ def every_job_is_worth_sharing():
         yield
 
 
-@cores.row_wise(lambda length, **_: length, ranks=[0], most_seconds=1e-9)
+@row_wise(lambda length, **_: length, ranks=[0], most_seconds=1e-9)
 def raised(x, gains, *, by):
     return x * gains[..., None] + by if gains.ndim else x * gains + by
 
@@ -53,6 +54,28 @@ def test_a_direct_call_gives_what_a_traced_one_does(transform):
 def test_a_result_stays_on_the_device_that_its_input_was_put_on():
     x = jax.device_put(np.ones((50, 4), np.float32), jax.devices()[-1])
     assert raised(x, np.float32(1), by=0).devices() == x.devices()
+
+
+@pytest.mark.parametrize(
+    ("transform", "shape"),
+    [
+        (jb.prewhiten, (4096,)),
+        (jb.prewhiten, (1, 60_000)),
+        (partial(jb.hankelize, window=16), (8, 4096)),
+        (jb.diagonal_average, (16, 512)),
+    ],
+)
+def test_refilling_a_numpy_buffer_does_not_change_an_earlier_result(transform, shape):
+    """JAX reads an aligned buffer in place, and only once the work that was sent before has finished."""
+    samples = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    expected = np.asarray(transform(samples))
+    buffer, busy = cores._aligned(shape, samples.dtype), jax.numpy.ones((700, 700))
+    for _ in range(10):
+        buffer[...] = samples
+        busy @ busy
+        result = transform(buffer)
+        buffer[...] = 0
+        np.testing.assert_array_equal(result, expected)
 
 
 def test_an_error_stops_the_items_from_being_taken():
