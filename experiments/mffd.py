@@ -5,6 +5,7 @@ Studies: branches, ssa, order, baselines, noise, sensors, conditions, or all.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import jaxbearing as jb
 from jaxbearing.cli.command import command
@@ -45,11 +46,12 @@ def studies_of(mffd: "jb.methods.MFFD") -> "dict[str, jb.Study]":
         "ShuffleNetV2": methods.ShuffleNetV2(),
     }
     wdcnn = {"WDCNN": methods.WDCNN()}
+    from_paper = partial(jb.Study, published=PAPER, paper=jb.PaperSetup(epochs=20, seeds=10))
     return {
-        "branches": jb.Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
-        "ssa": jb.Study("With and without SSA", parts | without_ssa, PAPER),
-        "order": jb.Study("The order of gnConv", orders, PAPER),
-        "baselines": jb.Study("Against five image networks", {"MFFD": mffd, **baselines}, PAPER),
+        "branches": from_paper("Each branch trained alone, against the fusion", parts, shows="classes"),
+        "ssa": from_paper("With and without SSA", parts | without_ssa),
+        "order": from_paper("The order of gnConv", orders),
+        "baselines": from_paper("Against five image networks", {"MFFD": mffd, **baselines}),
         "noise": jb.Study("Noise on the test set", {**parts, **wdcnn}, shows="noise"),
         "sensors": jb.Study("One sensor dead or swamped", parts, shows="sensors"),
         "conditions": jb.Study("Other loads or speeds", {"MFFD": mffd, **wdcnn}, protocol="condition"),

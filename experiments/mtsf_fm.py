@@ -5,6 +5,7 @@ Studies: branches, baselines, noise, conditions, or all.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import jaxbearing as jb
 from jaxbearing.cli.command import command
@@ -35,9 +36,10 @@ def studies_of(mtsf_fm: "jb.methods.MTSFFM") -> "dict[str, jb.Study]":
         "Transformer": methods.Transformer(),
         "LeNet-5": methods.LeNet5(),
     }
+    from_paper = partial(jb.Study, published=PAPER, paper=jb.PaperSetup(epochs=100))
     return {
-        "branches": jb.Study("Each branch trained alone, against the fusion", parts, PAPER, shows="classes"),
-        "baselines": jb.Study("Against four baselines", {**whole, **baselines}, PAPER),
+        "branches": from_paper("Each branch trained alone, against the fusion", parts, shows="classes"),
+        "baselines": from_paper("Against four baselines", {**whole, **baselines}),
         "noise": jb.Study("Noise on the test set", parts, shows="noise"),
         "conditions": jb.Study(
             "Other loads or speeds", {**whole, "SVM": baselines["SVM"]}, protocol="condition"

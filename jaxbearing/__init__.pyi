@@ -6,6 +6,7 @@ from .data.recording import Recording as Recording
 from .data.simulator import simulate as simulate
 from .diagnosis.verdict import diagnose as diagnose
 from .errors import JaxbearingError as JaxbearingError
+from .evaluation.results import PaperSetup as PaperSetup
 from .evaluation.stress import Noise as Noise
 from .evaluation.stress import SensorFailure as SensorFailure
 from .inference.loading import load_model as load_model
@@ -13,8 +14,8 @@ from .inference.model import Model as Model
 from .methods.base import Context as Context
 from .methods.base import Illustration as Illustration
 from .methods.base import Method as Method
-from .methods.base import Recipe as Recipe
 from .methods.base import ScikitMethod as ScikitMethod
+from .methods.recipe import Recipe as Recipe
 from .models.output import Output as Output
 from .runs.compare import Comparison as Comparison
 from .runs.compare import compare as compare

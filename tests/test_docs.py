@@ -72,7 +72,8 @@ def test_the_tutorial_s_commands_print_what_it_shows(run_page, capsys):
 
 def test_a_model_is_fitted_saved_and_exported_as_the_guides_say(run_page):
     """With a far smaller MFFD, to be quick."""
-    small = "window=256, ssa_rank=None, image_widths=(8,), branches=('image',), recipe=jb.Recipe(epochs=1)"
+    small = "window=256, ssa_rank=None, image_widths=(8,), branches=('image',), recipe="
+    small += "jb.Recipe(epochs=1, draws=1, min_windows=0)"
     names = run_page("python.md", edit=lambda code: code.replace("MFFD()", f"MFFD({small})"))
     assert sum(names["prediction"].probabilities.values()) == pytest.approx(1, abs=1e-5)
     names["model"].export("pump.jax")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from threading import RLock
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -73,6 +74,13 @@ class LazyChannels(Channels):
         return f"LazyChannels{self._names}"
 
 
+class Origin(NamedTuple):
+    """Recordings of one `group` share samples. This one starts at `seconds` on their common time axis."""
+
+    group: int
+    seconds: float
+
+
 @dataclass(frozen=True, eq=False)
 class Recording:
     """Named 1-D channels at one sample rate. Whatever is not known is None.
@@ -86,6 +94,7 @@ class Recording:
         condition: Identifies the load and speed.
         source: The file that it came from.
         recorded_rate: In Hz, the rate before it was brought to a model's.
+        origin: Training sets this where it finds that other recordings share samples with this one.
     """
 
     channels: Mapping[str, np.ndarray]
@@ -100,6 +109,7 @@ class Recording:
     source: str | None = None
     simulated: bool = False
     recorded_rate: float | None = None
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("sample rate", self.sample_rate), ("rpm", self.rpm)):
@@ -117,6 +127,10 @@ class Recording:
         return self.channels.digest if isinstance(self.channels, LazyChannels) else _digest(self.channels)
 
 
+def class_of(recording: Recording) -> str:
+    return recording.label or "+".join(recording.faults or ["healthy"])
+
+
 def _digest(channels: Channels) -> bytes:
     digest = hashlib.sha256()
     for name, samples in channels.items():
@@ -128,6 +142,6 @@ def _digest(channels: Channels) -> bytes:
 
 def fingerprint(recordings: Sequence[Recording]) -> str:
     """A digest of the samples and of all that is known about them, but not of where their files lie."""
-    known = [field.name for field in fields(Recording) if field.name not in ("channels", "source")]
+    known = [field.name for field in fields(Recording) if field.name not in ("channels", "source", "origin")]
     each = [[recording.digest, *(getattr(recording, name) for name in known)] for recording in recordings]
     return hashlib.sha256(repr(each).encode()).hexdigest()

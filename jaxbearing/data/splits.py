@@ -8,9 +8,10 @@ from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
-from jaxbearing.data.recording import Recording
-from jaxbearing.data.windows import Windows, length_of
+from jaxbearing.data.recording import Recording, class_of
+from jaxbearing.data.windows import Windows, length_of, sample_rate_of
 from jaxbearing.errors import ArgumentError, DataError
 
 Protocol = Literal["bearing", "condition", "recording", "time", "paper"]
@@ -22,10 +23,13 @@ Spans = list[tuple[int, int]]  # a recording's (first, stop) samples on each sid
 
 @dataclass(frozen=True)
 class Split:
+    """`hop` is the step between the windows of the training set, in samples."""
+
     protocol: Protocol
     train: Windows
     validation: Windows
     test: Windows
+    hop: int
 
     @property
     def shared(self) -> list[str]:
@@ -35,7 +39,7 @@ class Split:
             return bool(set(map(key, self.train.sources)) & set(map(key, self.test.sources)) - {None})
 
         shared = ["samples"] if self._shares_samples() else []
-        if overlap(_file_of):
+        if overlap(_file_of) or overlap(lambda recording: recording.origin and recording.origin.group):
             return [*shared, "recordings", "bearings"]
         if overlap(lambda recording: recording.bearing):
             return ["bearings"]
@@ -47,7 +51,10 @@ class Split:
 
     def _shares_samples(self) -> bool:
         # On one line with the recordings far apart, so that only nearest neighbours need comparing.
-        train, test = (np.sort((side.owners << 40) + side.starts) for side in (self.train, self.test))
+        recordings = self.train.recordings
+        groups = np.array(_linked(range(len(recordings)), recordings))
+        firsts = (groups << 40) + np.array([*map(_first_sample, recordings)])
+        train, test = (np.sort(firsts[side.owners] + side.starts) for side in (self.train, self.test))
         size = self.train.size
         return bool(
             np.any(np.searchsorted(train, test - size, "right") < np.searchsorted(train, test + size))
@@ -58,8 +65,20 @@ def _file_of(recording: Recording) -> Hashable:
     return recording.source or id(recording)
 
 
-def class_of(recording: Recording) -> str:
-    return recording.label or "+".join(recording.faults or ["healthy"])
+def _linked(keys: Sequence[Hashable], recordings: Sequence[Recording]) -> list[int]:
+    """A number for each recording, which is the same for two with one key or with shared samples."""
+    links = DisjointSet(range(len(keys)))
+    first_with: dict[Hashable, int] = {}
+    for index, (key, recording) in enumerate(zip(keys, recordings, strict=True)):
+        links.merge(index, first_with.setdefault(("key", key), index))
+        if recording.origin:
+            links.merge(index, first_with.setdefault(("origin", recording.origin.group), index))
+    return [links[index] for index in range(len(keys))]
+
+
+def _first_sample(recording: Recording) -> int:
+    """On the time axis that it shares with its copies."""
+    return round(recording.origin.seconds * sample_rate_of(recording)) if recording.origin else 0
 
 
 def split(
@@ -85,17 +104,22 @@ def split(
     if protocol == "paper":
         windows = Windows.cut(recordings, window, hop)
         sides = _deal(range(len(windows)), [*map(class_of, windows.sources)], shares, "window", seed)
-        return Split(protocol, *(windows[sides == side] for side in (TRAIN, VALIDATION, TEST)))
+        return Split(
+            protocol, windows[sides == TRAIN], windows[sides == VALIDATION], windows[sides == TEST], hop
+        )
 
     def cut(protocol: Protocol) -> Split:
         if protocol == "time":
-            spans = [_time_spans(recording, window, shares) for recording in recordings]
+            spans = _time_spans(recordings, window, shares)
         elif protocol == "condition":
             spans = _condition_spans(recordings, window, shares, condition)
         else:
             spans = _whole_spans(recordings, shares, protocol, seed)
         hops = (train_hop or hop, hop, hop)
-        return Split(protocol, *map(partial(Windows.cut, recordings, window), hops, zip(*spans, strict=True)))
+        train, validation, test = map(
+            partial(Windows.cut, recordings, window), hops, zip(*spans, strict=True)
+        )
+        return Split(protocol, train, validation, test, hops[TRAIN])
 
     *stricter, last = (protocol,) if protocol else STRICTEST_FIRST
     for candidate in stricter:
@@ -143,7 +167,7 @@ def _whole_spans(
         raise DataError(
             f"the bearing protocol needs each recording's bearing, and {unknown[0].name} names none"
         )
-    groups = [r.bearing if protocol == "bearing" else _file_of(r) for r in recordings]
+    groups = _linked([r.bearing if protocol == "bearing" else _file_of(r) for r in recordings], recordings)
     sides = _deal(groups, [*map(class_of, recordings)], shares, protocol, seed)
     return [*map(_all_on, sides, recordings)]
 
@@ -153,6 +177,15 @@ def _condition_spans(
 ) -> list[Spans]:
     if condition not in (conditions := conditions_of(recordings)):
         raise ArgumentError(f"condition must be the one to train on, among {conditions}, got {condition!r}")
+
+    first_of_group: dict[int, Recording] = {}
+    for recording in recordings:
+        copy = first_of_group.setdefault(recording.origin.group, recording) if recording.origin else recording
+        if copy.condition != recording.condition:
+            raise DataError(
+                f"{copy.name} ({copy.condition}) and {recording.name} ({recording.condition}) hold the same "
+                "samples, but name different conditions: keep one of them, or correct its condition"
+            )
 
     def spans(recording: Recording) -> Spans:
         if recording.condition != condition:
@@ -165,8 +198,24 @@ def _condition_spans(
     return [*map(spans, recordings)]
 
 
-def _time_spans(recording: Recording, window: int, shares: Shares) -> Spans:
-    length = length_of(recording)
+def _time_spans(recordings: Sequence[Recording], window: int, shares: Shares) -> list[Spans]:
+    """Recordings that share samples are divided as the one recording that they make up."""
+    groups = _linked(range(len(recordings)), recordings)
+    edges: dict[int, list[int]] = defaultdict(list)
+    for group, recording in zip(groups, recordings, strict=True):
+        edges[group] += [_first_sample(recording), _first_sample(recording) + length_of(recording)]
+    extents = {group: (min(own), max(own)) for group, own in edges.items()}
+
+    spans = []
+    for group, recording in zip(groups, recordings, strict=True):
+        first, stop = extents[group]
+        whole = np.array(_divided_in_time(recording, stop - first, window, shares))
+        own = np.clip(whole + first - _first_sample(recording), 0, length_of(recording))
+        spans.append([(start, end) for start, end in own.tolist()])
+    return spans
+
+
+def _divided_in_time(recording: Recording, length: int, window: int, shares: Shares) -> Spans:
     if length < 2 * window:
         raise DataError(
             f"{recording.name} has {length} samples, too few for a window of {window} on both the train and "

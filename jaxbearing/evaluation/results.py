@@ -18,13 +18,24 @@ from jaxbearing.evaluation.holdout import Result
 from jaxbearing.evaluation.metrics import Headline, Scores, mean_headline
 from jaxbearing.evaluation.shortcuts import shortcuts
 from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress, stressed
+from jaxbearing.inference.model import Model
+from jaxbearing.methods.base import Method, settings_of
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training.review import Epoch
+from jaxbearing.training.table import copies_of
+from jaxbearing.version import VERSION
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:
-    """What the repeats of a run share. `settings` are the method's."""
+    """What the repeats of a run share.
+
+    Attributes:
+        settings: The method's, with the values that the first run used where those follow from the data.
+        parameters: The number of trainable weights, where the model is a network.
+        version: Of the jaxbearing that made the run. Releases up to 0.3.0 did not record it.
+    """
 
     method: str
     simulated: bool
@@ -34,6 +45,8 @@ class Setting:
     sample_rate: float
     settings: dict[str, Any]
     device: str
+    parameters: int | None = None
+    version: str | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +109,7 @@ class Summary(MeanScores, Setting):
         conditions: By the load or speed trained on, and then by the one tested on.
         view: Of the first run.
         published: The accuracy that a paper reports for this method and data.
+        command: The command line that made these results, if one did.
     """
 
     train_and_test_share: list[str]
@@ -108,6 +122,16 @@ class Summary(MeanScores, Setting):
     dataset: str | UnsetType = UNSET
     view: ClassView | UnsetType = UNSET
     published: float | UnsetType = UNSET
+    command: str | None = None
+
+    @property
+    def seeds(self) -> int:
+        return len({run.seed for run in self.runs})
+
+    @property
+    def epochs(self) -> int | None:
+        """None for a method without a network."""
+        return len(self.runs[0].history) or None
 
     def under(self, stresses: Sequence[Stress]) -> Self:
         """The summary with the accuracies under these stresses alone."""
@@ -121,12 +145,21 @@ class Summary(MeanScores, Setting):
 
 
 @dataclass(frozen=True)
+class PaperSetup:
+    """How a paper made its tables, where it says so. Both papers test on random windows."""
+
+    epochs: int
+    seeds: int | None = None
+
+
+@dataclass(frozen=True)
 class StudyScores:
     """`shows` names the figures that the study adds to the usual ones."""
 
     title: str
     shows: str | None
     rows: dict[str, Summary]
+    paper: PaperSetup | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,10 +220,18 @@ def record(result: Result, stresses: Sequence[Stress] = ()) -> Record:
         classes=list(model.classes),
         channels=list(first.channels),
         sample_rate=sample_rate_of(first),
-        settings=plain(method),
+        settings=settings_of(_as_used(result)),
         device=jax.local_devices()[0].device_kind,
+        parameters=model.parameter_count if isinstance(model, Model) else None,
+        version=VERSION,
     )
     return Record(setting, run)
+
+
+def _as_used(result: Result) -> Method:
+    """Scarce data gets a shorter hop than the method's, and plentiful data fewer augmented copies."""
+    method, split = result.model.method.in_full(), result.split
+    return replace(method, hop=split.hop, recipe=Recipe(draws=copies_of(method, split.train)))
 
 
 def summarise(records: Sequence[Record], stresses: Sequence[Stress] = ()) -> Summary:

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
 
-from jaxbearing.data.recording import Recording
-from jaxbearing.data.splits import Split, class_of
+from jaxbearing.data.recording import Recording, class_of
+from jaxbearing.data.splits import Split
 from jaxbearing.data.windows import RATE_TOLERANCE, Windows
 from jaxbearing.inference.batching import batches
 from jaxbearing.inference.novelty import fair_sample

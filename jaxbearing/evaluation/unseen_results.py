@@ -10,9 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from jaxbearing.data.windows import Windows
 from jaxbearing.evaluation.metrics import Headline, Scores, mean_headline, score
-from jaxbearing.evaluation.results import plain
 from jaxbearing.evaluation.unseen_splits import BearingSplit, Benchmark
-from jaxbearing.methods.base import Method
+from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.methods.targets import TARGETS, truth_of
 
 TARGET = TARGETS["faults"]
@@ -69,6 +68,8 @@ class UnseenSummary(MethodScores):
     simulated: bool
     protocol: str = "bearing"
     train_and_test_share: tuple[str, ...] = ()
+    version: str | None = None
+    command: str | None = None
     bearings: int
     signals: int
     baselines: dict[str, MethodScores]
@@ -116,7 +117,7 @@ def _method_scores(method: Method, records: Sequence[SplitRecord]) -> MethodScor
     runs = [record.scores for record in records]
     return MethodScores(
         **vars(_mean_over(runs)),
-        settings=plain(method),
+        settings=settings_of(method),
         seconds=sum(record.seconds for record in records),
         held_out=_by_bearing([each for record in records for each in record.held_out]),
         runs=runs,

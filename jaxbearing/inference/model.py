@@ -6,6 +6,7 @@ from itertools import chain
 from os import PathLike
 from typing import Any, Self
 
+import jax
 import numpy as np
 from flax import nnx
 from jaxtyping import Array
@@ -68,6 +69,11 @@ class Model(storage.TrainedOn):
     def save(self, folder: str | PathLike) -> None:
         """Write to a new or empty folder, all or nothing."""
         storage.save(folder, self.method, self, self.network)
+
+    @property
+    def parameter_count(self) -> int:
+        """The number of trainable weights."""
+        return sum(leaf.size for leaf in jax.tree.leaves(nnx.state(self.network, nnx.Param)))
 
     @cached_property
     def on_device(self) -> tuple[Network, ScalingArrays]:

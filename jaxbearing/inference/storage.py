@@ -21,7 +21,7 @@ from jaxbearing.files import require_free
 from jaxbearing.inference.arrays import digest, read_arrays, write_arrays
 from jaxbearing.inference.forward import Scaling
 from jaxbearing.inference.novelty import Familiarity
-from jaxbearing.methods.base import Method, is_built_in
+from jaxbearing.methods.base import Method, is_built_in, settings_of
 
 FORMAT_VERSION = 2
 MAX_DESCRIPTION_BYTES = 2**24
@@ -100,7 +100,7 @@ def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.M
         format_version=FORMAT_VERSION,
         method=type(method).__name__,
         built_in=is_built_in(method),
-        settings=msgspec.to_builtins(method),
+        settings=settings_of(method),
         weights_sha256=digest(arrays),
         **data.trained_on(),
     )

@@ -1,17 +1,18 @@
 """The interface between a diagnosis method and the one trainer, evaluator and report."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import msgspec
 import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import require
+from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe
 from jaxbearing.transforms.augmentation import with_noise
 
 Features = dict[str, Array]
@@ -41,47 +42,6 @@ class Illustration:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """How to train, with Adam.
-
-    Attributes:
-        decay: Let the rate fall to zero along a cosine.
-        warmup: The share of the steps over which the rate first rises from zero.
-        shares: Of the train, validation and test sides, where a protocol splits the data.
-        min_windows: Windows overlap more than the method's `hop` says, if need be, to give this many.
-        draws: Cached versions of each training window: the first as recorded, the others augmented.
-            Fewer are made, down to two, where they would pass 30,000 windows in all.
-        noise_db: The range of signal-to-noise ratios at which augmentation adds white noise.
-        noisy: The share of the augmented windows that get that noise.
-        precision: Of the network's arithmetic in training. Weights, statistics and the loss stay float32.
-    """
-
-    epochs: int = 10
-    batch_size: int = 32
-    learning_rate: float = 2e-3
-    decay: bool = True
-    warmup: float = 0.1
-    shares: tuple[float, float, float] = (0.7, 0.1, 0.2)
-    min_windows: int = 0
-    draws: int = 1
-    noise_db: tuple[float, float] = (5.0, 25.0)
-    noisy: float = 1.0
-    precision: Literal["float32", "bfloat16"] = "float32"
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "draws"):
-            value = getattr(self, name)
-            require(isinstance(value, int) and value >= 1, name, value, "a whole number from 1")
-        require(0 < self.learning_rate < math.inf, "learning_rate", self.learning_rate, "positive")
-        require(0 <= self.warmup < 1, "warmup", self.warmup, "from 0 to below 1")
-        require(0 <= self.noisy <= 1, "noisy", self.noisy, "from 0 to 1")
-        require(self.precision in ("float32", "bfloat16"), "precision", self.precision, "float32 or bfloat16")
-        train, validation, test = self.shares
-        whole = train > 0 and validation >= 0 and test > 0 and math.isclose(sum(self.shares), 1)
-        require(whole, "shares", self.shares, "three fractions that sum to 1, the first and last above 0")
-
-
-@dataclass(frozen=True, kw_only=True)
 class Method(ABC):
     """Settings, features, a network and a recipe. Subclass it as a frozen dataclass of JSON-like values.
 
@@ -99,9 +59,21 @@ class Method(ABC):
     window: int = 2048
     hop: int = 2048
     target: Literal["class", "faults"] = "class"
-    recipe: Recipe = Recipe()
+    recipe: Recipe = BASIC_RECIPE
+    # `dataclasses.replace` carries this over, so that a preset keeps its recipe under a partial one.
+    _recipe_before: Recipe | None = field(default=None, repr=False, compare=False)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A class's default recipe keeps what it leaves unset from the class that it extends."""
+        super().__init_subclass__(**options)
+        if isinstance(declared := vars(cls).get("recipe"), Recipe):
+            cls.recipe = declared.over(super(cls, cls).recipe)  # type: ignore[misc]
 
     def __post_init__(self) -> None:
+        require(isinstance(self.recipe, Recipe), "recipe", self.recipe, "a jb.Recipe")
+        recipe = self.recipe.over(self._recipe_before or type(self).recipe).over(BASIC_RECIPE)
+        object.__setattr__(self, "recipe", recipe)
+        object.__setattr__(self, "_recipe_before", recipe)
         require(isinstance(self.window, int) and self.window >= 2, "window", self.window, "2 or more samples")
         require(isinstance(self.hop, int) and self.hop >= 1, "hop", self.hop, "1 or more samples")
         require(self.target in ("class", "faults"), "target", self.target, "'class' or 'faults'")
@@ -111,6 +83,10 @@ class Method(ABC):
         """Whether, given two channels, it learns to answer with either one dead or swamped."""
         return False
 
+    def in_full(self) -> Self:
+        """The same method, with the value in use for each setting that None leaves to follow another."""
+        return self
+
     def adapted_to(self, recordings: Sequence[Recording]) -> Self:
         """The settings to train with, where they depend on the data's sample rate or length."""
         return self
@@ -119,7 +95,7 @@ class Method(ABC):
     def features(self, windows: Array, context: Context) -> Features:
         """Pure and jittable, from [batch, channel, time] to named arrays [batch, ..., channel].
 
-        Each window has lost its mean, and each channel has unit RMS over the training side. The trainer
+        Each window has lost its mean, and each channel has unit RMS over the training set. The trainer
         then standardises each feature along its last axis.
         """
 
@@ -134,6 +110,13 @@ class Method(ABC):
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
         """Figures that show what `features` does to these windows."""
         return []
+
+
+def settings_of(method: Method) -> dict[str, Any]:
+    """The method's settings as plain values, as they are stored."""
+    settings = msgspec.to_builtins(method)
+    del settings["_recipe_before"]
+    return msgspec.json.decode(msgspec.json.encode(settings))
 
 
 def is_built_in(method: Method) -> bool:

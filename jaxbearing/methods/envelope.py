@@ -12,7 +12,8 @@ from scipy.fft import prev_fast_len
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.windows import length_of, sample_rate_of
 from jaxbearing.errors import DataError, require
-from jaxbearing.methods.base import Context, Features, Method, Recipe, Shapes
+from jaxbearing.methods.base import Context, Features, Method, Shapes
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.models.line_encoder import LineEncoder
 from jaxbearing.transforms.fault_lines import line_strengths

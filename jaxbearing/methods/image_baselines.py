@@ -7,8 +7,9 @@ from typing import ClassVar
 from flax import nnx
 from jaxtyping import Array
 
-from jaxbearing.methods.base import Context, Features, Recipe, Shapes
+from jaxbearing.methods.base import Context, Features, Shapes
 from jaxbearing.methods.mffd import log_spectrogram
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.series_baselines import NOISE_DB, Baseline
 from jaxbearing.models.baselines import efficientnet, mobilenet, resnet, shufflenet
 from jaxbearing.models.fusion import FeatureFusion

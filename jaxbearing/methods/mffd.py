@@ -4,9 +4,9 @@
 Applied Sciences 15(9):4828, 2025.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,9 @@ from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.errors import require
-from jaxbearing.methods.base import Context, Features, Illustration, Method, Recipe, Shapes
+from jaxbearing.methods.base import Context, Features, Illustration, Method, Shapes
 from jaxbearing.methods.envelope import envelope_features
+from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe
 from jaxbearing.models import cnn1d, rgcnn
 from jaxbearing.models.by_frequency import BandRGCNN
 from jaxbearing.models.fusion import DecisionFusion, FeatureFusion
@@ -85,7 +86,9 @@ class MFFD(Method):
             series_widths=cnn1d.WIDTHS,
             equaliser_db=0.0,
             failures=0.0,
-            recipe=Recipe(epochs=20, learning_rate=0.05, warmup=0.0, shares=(0.7, 0.0, 0.3)),
+            recipe=Recipe(epochs=20, learning_rate=0.05, warmup=0.0, shares=(0.7, 0.0, 0.3)).over(
+                BASIC_RECIPE
+            ),
         )
 
     def __post_init__(self) -> None:
@@ -112,6 +115,13 @@ class MFFD(Method):
     def frame(self) -> int:
         return self.window // 8 if self.stft_size is None else self.stft_size
 
+    @property
+    def frame_hop(self) -> int:
+        return self.frame // 4 if self.stft_hop is None else self.stft_hop
+
+    def in_full(self) -> Self:
+        return replace(self, stft_size=self.frame, stft_hop=self.frame_hop)
+
     def scaled(self, x: Array) -> Array:
         return over_deviation(x) if self.normalise else x
 
@@ -119,7 +129,7 @@ class MFFD(Method):
         return x if self.ssa_rank is None else ssa(x, window=self.ssa_window, rank=self.ssa_rank)
 
     def image(self, x: Array) -> Array:
-        return log_spectrogram(x, self.frame, self.frame // 4 if self.stft_hop is None else self.stft_hop)
+        return log_spectrogram(x, self.frame, self.frame_hop)
 
     def augment(self, windows: Array, key: Array) -> Array:
         keys, two_sensors = jax.random.split(key, 4), windows.shape[1] > 1

@@ -14,7 +14,8 @@ from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.errors import require
-from jaxbearing.methods.base import Context, Features, Illustration, Method, Recipe, Shapes
+from jaxbearing.methods.base import Context, Features, Illustration, Method, Shapes
+from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe
 from jaxbearing.models import vgg
 from jaxbearing.models.by_frequency import BandVGG
 from jaxbearing.models.fusion import FeatureFusion
@@ -81,7 +82,7 @@ class MTSFFM(Method):
             stretch_offset=0.0,
             widths=vgg.WIDTHS,
             batch_norm=False,
-            recipe=recipe,
+            recipe=recipe.over(BASIC_RECIPE),
         )
 
     def __post_init__(self) -> None:

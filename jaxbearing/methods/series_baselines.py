@@ -8,7 +8,8 @@ from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.errors import require
-from jaxbearing.methods.base import Context, Features, Method, Recipe, Shapes
+from jaxbearing.methods.base import Context, Features, Method, Shapes
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.models.baselines import lenet, lstm, transformer, wdcnn
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.transforms.augmentation import shifted

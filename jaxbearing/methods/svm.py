@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 from jaxtyping import Array
 
-from jaxbearing.methods.base import Context, Features, Recipe, ScikitMethod
+from jaxbearing.methods.base import Context, Features, ScikitMethod
 from jaxbearing.methods.mtsf_fm import MTSFFM, log_statistics
+from jaxbearing.methods.recipe import Recipe
 
 
 @dataclass(frozen=True, kw_only=True)

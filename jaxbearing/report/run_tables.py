@@ -33,6 +33,9 @@ def section(summary: Summary) -> Section:
         f"{windows.train} training, {windows.validation} validation and {windows.test} test windows "
         f"of {', '.join(summary.channels)} at {summary.sample_rate:g} Hz."
     )
+    if summary.parameters:
+        notes.append(f"The network has {summary.parameters:,} trainable parameters.")
+    notes += provenance(summary.version, summary.command)
     return Section(f"{summary.method} on {data_name(str(summary.dataset), summary.simulated)}", tables, notes)
 
 
@@ -59,9 +62,16 @@ def caveats(summary: Summary) -> list[str]:
     lines += summary.runs[0].shortcuts
     if summary.simulated:
         lines.append("The signals are simulated: this score says nothing about a real machine.")
-    if (seeds := len({run.seed for run in summary.runs})) > 1:
-        lines.append(f"Mean ± standard deviation of {seeds} seeds.")
+    if summary.seeds > 1:
+        lines.append(f"Mean ± standard deviation of {summary.seeds} seeds.")
     return lines
+
+
+def provenance(version: str | None, command: str | None) -> list[str]:
+    return [
+        *([f"Made with jaxbearing {version}."] if version else []),
+        *([f"Command: {command}"] if command else []),
+    ]
 
 
 def percent(*fractions: float | None, digits: int = 2) -> list[str]:

@@ -42,7 +42,7 @@ def _figures(study: StudyScores) -> Iterator[tuple[str, str, Figure]]:
 def render(metrics: Studies) -> str:
     with drawing():
         studies = [
-            (study_tables.comparison(study.title, study.rows), pictures(_figures(study)))
+            (study_tables.comparison(study.title, study.rows, study.paper), pictures(_figures(study)))
             for study in metrics.studies.values()
         ]
     title = f"Studies on {run_tables.data_name(metrics.dataset, metrics.simulated)}"

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from jaxbearing.evaluation.results import Accuracy, Summary
+from jaxbearing.evaluation.results import Accuracy, PaperSetup, Summary
 from jaxbearing.evaluation.stress import SWAMPING_DB
-from jaxbearing.report.run_tables import accuracy_cell, caveats, scores_table
+from jaxbearing.report.run_tables import accuracy_cell, caveats, provenance, scores_table
 from jaxbearing.report.table import Section, Table
 
 Rows = Mapping[str, Summary]  # by the names of their methods
@@ -21,10 +21,13 @@ class HarderTest(NamedTuple):
     name: str
 
 
-def comparison(title: str, rows: Rows) -> Section:
+def comparison(title: str, rows: Rows, paper: PaperSetup | None) -> Section:
     """The scores, with any paper's beside them; then the accuracies under each kind of harder test."""
     first, scores = next(iter(rows.values())), scores_table(rows)
-    notes = caveats(first)
+    notes = [*method_notes(rows, paper), *caveats(first)]
+    scores.header.extend(["epochs", "parameters"])
+    for cells, row in zip(scores.rows, rows.values(), strict=True):
+        cells.extend(f"{count:,}" if count else "" for count in (row.epochs, row.parameters))
     if any(row.published is not UNSET for row in rows.values()):
         scores.header.append("paper's accuracy %")
         for cells, row in zip(scores.rows, rows.values(), strict=True):
@@ -37,6 +40,8 @@ def comparison(title: str, rows: Rows) -> Section:
     if first.sensor_failures:
         notes.append(f"A dead channel reads zero, and a swamped one has white noise at {SWAMPING_DB:g} dB.")
 
+    notes += provenance(first.version, first.command)
+
     tables, accuracies = [scores], {name: _harder_tests(row) for name, row in rows.items()}
     tests = list(dict.fromkeys(test for each in accuracies.values() for test in each))
     for kind in dict.fromkeys(test.kind for test in tests):
@@ -46,6 +51,29 @@ def comparison(title: str, rows: Rows) -> Section:
         ]
         tables.append(Table([f"accuracy %, {kind}", *(test.heading for test in columns)], lines))
     return Section(title, tables, notes)
+
+
+def method_notes(rows: Rows, paper: PaperSetup | None) -> list[str]:
+    """The protocol, seeds and epochs of a table, and the paper's wherever they differ."""
+    first = next(iter(rows.values()))
+    epochs = sorted({row.epochs for row in rows.values() if row.epochs})
+    ours = [f"The {first.protocol} protocol", _counted([first.seeds], "seed"), _counted(epochs, "epoch")]
+    notes = [", ".join(filter(None, ours)) + "."]
+    if paper:
+        theirs = [
+            first.protocol != "paper" and "random windows",
+            paper.seeds not in (None, first.seeds) and f"{paper.seeds} seeds",
+            first.epochs != paper.epochs and f"{paper.epochs} epochs",
+        ]
+        if differences := [phrase for phrase in theirs if phrase]:
+            notes.append(f"This is not the paper's set-up, which has {', '.join(differences)}.")
+    return notes
+
+
+def _counted(counts: list[int], noun: str) -> str:
+    """Such as `1 seed`, or `6 to 20 epochs` for rising counts."""
+    span = " to ".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
+    return span and f"{span} {noun}{'' if counts == [1] else 's'}"
 
 
 def numbers(rows: Rows) -> Table:
@@ -67,7 +95,7 @@ def numbers(rows: Rows) -> Table:
                 line[key] = getattr(row, key)
         for test, scores in _harder_tests(row).items():
             line |= {f"{key}, {test.name}": value for key, value in vars(scores).items()}
-        lines.append(line)
+        lines.append(line | {"seeds": row.seeds, "epochs": row.epochs, "parameters": row.parameters})
     header = list(dict.fromkeys(key for line in lines for key in line))
     return Table(header, [[line.get(key) for key in header] for line in lines])
 

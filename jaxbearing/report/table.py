@@ -67,11 +67,17 @@ class Table(NamedTuple):
         csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in [self.header, *self.rows])
         return text.getvalue()
 
-    def latex(self) -> str:
+    def latex(self, footer: Sequence[str] = ()) -> str:
         lines = [self.header, *self.rows]
         header, *rows = (" & ".join(cell.translate(LATEX) for cell in line) + r" \\" for line in lines)
         start = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
-        return "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""])
+        notes = [
+            rf"\multicolumn{{{len(self.header)}}}{{l}}{{\footnotesize {note.translate(LATEX)}}} \\"
+            for note in footer
+        ]
+        return "\n".join(
+            [start, r"\hline", header, r"\hline", *rows, r"\hline", *notes, r"\end{tabular}", ""]
+        )
 
 
 class Section(NamedTuple):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from jaxbearing.evaluation.unseen_results import MeanOverSplits, MethodScores, UnseenSummary
 from jaxbearing.report.figures import WIDTH, grid
 from jaxbearing.report.html import drawing, fill, pictures
-from jaxbearing.report.run_tables import percent
+from jaxbearing.report.run_tables import percent, provenance
 from jaxbearing.report.table import Section, Table
 
 PUBLISHED_FOREST = {"cwru": 85.5, "paderborn": 69.7, "ottawa": 85.6}  # from the authors' saved outputs
@@ -17,7 +17,7 @@ PUBLISHED_FOREST = {"cwru": 85.5, "paderborn": 69.7, "ottawa": 85.6}  # from the
 
 def section(summary: UnseenSummary) -> Section:
     title = f"Unseen bearings: {'simulated data' if summary.simulated else summary.dataset}"
-    return Section(title, _tables(summary), _notes(summary))
+    return Section(title, _tables(summary), _notes(summary) + provenance(summary.version, summary.command))
 
 
 def _notes(summary: UnseenSummary) -> list[str]:

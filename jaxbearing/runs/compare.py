@@ -11,7 +11,7 @@ from typing import Any
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.splits import Protocol
 from jaxbearing.errors import require
-from jaxbearing.evaluation.results import Summary, plain
+from jaxbearing.evaluation.results import PaperSetup, Summary, plain
 from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress
 from jaxbearing.methods.base import Method
 from jaxbearing.report import study_tables
@@ -29,6 +29,7 @@ class Comparison:
 
     summaries: dict[str, Summary]
     title: str = ""
+    paper: PaperSetup | None = None
 
     @cached_property
     def rows(self) -> dict[str, dict[str, Any]]:
@@ -36,15 +37,16 @@ class Comparison:
         return plain(self.summaries)
 
     def __str__(self) -> str:
-        return study_tables.comparison(self.title, self.summaries).text()
+        return study_tables.comparison(self.title, self.summaries, self.paper).text()
 
     def to_csv(self) -> str:
         return study_tables.numbers(self.summaries).csv()
 
     def to_latex(self) -> str:
-        return "\n".join(
-            table.latex() for table in study_tables.comparison(self.title, self.summaries).tables
-        )
+        """A `tabular` for each table, whose last rows state the protocol, seeds and epochs."""
+        section = study_tables.comparison(self.title, self.summaries, self.paper)
+        footer = study_tables.method_notes(self.summaries, self.paper)
+        return "\n".join(table.latex(footer) for table in section.tables)
 
 
 def finished_runs(folder: str | PathLike) -> AbstractContextManager[Path]:

@@ -41,7 +41,7 @@ def run_experiment(method: Method, recordings: Iterable[Recording], setup: Setup
     def work(folder: Path) -> Outputs[Summary]:
         runs = [replace(first, is_shown=True), *others]
         records, (shown,) = run_all(runs, folder, setup.progress, migration.holdout_records(folder))
-        summary = replace(summarise(records), dataset=setup.dataset_name)
+        summary = replace(summarise(records), dataset=setup.dataset_name, command=setup.command)
         return Outputs(summary, shown.model, lambda: run_page.render(summary, gather_evidence(shown)))
 
     settings = {"dataset": setup.dataset_name, "protocol": first.sets.protocol, "repeats": setup.repeats}

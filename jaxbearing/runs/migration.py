@@ -12,8 +12,9 @@ from typing import TypeVar
 import msgspec
 from msgspec import UNSET
 
-from jaxbearing.evaluation.results import Record, plain
+from jaxbearing.evaluation.results import Record
 from jaxbearing.evaluation.unseen_results import MethodScores, SplitRecord
+from jaxbearing.methods.base import settings_of
 from jaxbearing.runs.holdout import HoldoutRun
 from jaxbearing.runs.runner import Run
 
@@ -27,7 +28,7 @@ def holdout_records(folder: Path) -> Callable[[HoldoutRun], Record | None]:
     def is_of(run: HoldoutRun, record: Record) -> bool:
         method, first = run.training.method, run.sets.train.sources[0]
         return (
-            (record.setting.method, record.setting.settings) == (method.name, plain(method))
+            (record.setting.method, record.setting.settings) == (method.name, settings_of(method))
             and (record.setting.protocol, record.run.seed) == (run.sets.protocol, run.training.seed)
             and record.run.trained_on in (UNSET, first.condition)
             and record.run.windows.test == len(run.sets.test)
@@ -43,7 +44,7 @@ def split_records(folder: Path) -> Callable[[Run], SplitRecord | None]:
     methods = list(_read(folder, MethodScores))
 
     def find(run: Run) -> SplitRecord | None:
-        for method in (each for each in methods if each.settings == plain(run.training.method)):
+        for method in (each for each in methods if each.settings == settings_of(run.training.method)):
             for index, scores in enumerate(method.runs):
                 if scores.seed == run.training.seed:
                     # The bearings' probabilities are already means over all splits, so they count once.

@@ -35,6 +35,7 @@ class Setup:
         channel: The channels to read, in order.
         epochs: In place of each method's own, as `precision` is.
         out: The folder for the results. By default it is one under `runs/`.
+        command: The command line, for the results to state.
         progress: Called with the work done, the work in all, and a status.
     """
 
@@ -51,6 +52,7 @@ class Setup:
     repeats: int = 1
     devices: int | None = None
     out: str | PathLike[str] | None = None
+    command: str | None = None
     progress: Progress = no_progress
 
     def __post_init__(self) -> None:

@@ -11,10 +11,10 @@ from jaxbearing.data.splits import in_every_condition
 from jaxbearing.data.windows import common_channels
 from jaxbearing.errors import DataError, require
 from jaxbearing.evaluation.metrics import mean_headline
-from jaxbearing.evaluation.results import Studies, StudyScores, Summary, to_json
+from jaxbearing.evaluation.results import PaperSetup, Studies, StudyScores, Summary, to_json
 from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress
 from jaxbearing.files import write_whole
-from jaxbearing.methods.base import Method
+from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.report import run_tables, study_page
 from jaxbearing.runs import migration
 from jaxbearing.runs.compare import Comparison, finished_runs
@@ -50,6 +50,7 @@ class Study:
         published: By row and dataset, the paper's accuracy in percent.
         protocol: In place of the command's.
         shows: The figures that it adds to the bars, radar and curves.
+        paper: The paper's epochs and seeds, so that a table can say where its own differ.
     """
 
     title: str
@@ -57,6 +58,7 @@ class Study:
     published: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     protocol: Literal["condition"] | None = None
     shows: Literal["classes", "noise", "sensors"] | None = None
+    paper: PaperSetup | None = None
 
 
 def run_studies(
@@ -87,7 +89,9 @@ def run_studies(
     if not chosen:
         raise DataError("none of the studies can run on this data")
 
-    job = Identity.of({key: getattr(setup, key) for key in SHARED} | {"studies of": method}, recordings)
+    job = Identity.of(
+        {key: getattr(setup, key) for key in SHARED} | {"studies of": settings_of(method)}, recordings
+    )
     stem = f"{method.name.lower()}-{setup.dataset_name}-studies"
     out, found = setup.out or next(folders_of(job, Path(RUNS)), None) or free_folder(stem), {}
     with workspace(out, job) as folder:
@@ -137,7 +141,7 @@ def _compare(
     )
     with finished_runs(folder / "finished-runs") as kept:
         records, _ = run_all(runs, kept, setup.progress, migration.holdout_records(kept))
-    rows = summaries(runs, records)
+    rows = {row: replace(each, command=setup.command) for row, each in summaries(runs, records).items()}
     return rows if study.shows == "sensors" else {row: each.under(NOISES) for row, each in rows.items()}
 
 
@@ -149,7 +153,7 @@ def _publish(name: str, study: Study, rows: dict[str, Summary], setup: Setup, fo
             if percent := study.published.get(row, {}).get(dataset):
                 rows[row] = replace(summary, published=percent / 100)
 
-    studies = _published_in(folder) | {name: StudyScores(study.title, study.shows, rows)}
+    studies = _published_in(folder) | {name: StudyScores(study.title, study.shows, rows, study.paper)}
     lead = next(iter(next(iter(studies.values())).rows.values()))
     metrics = Studies(
         **vars(mean_headline([lead])),
@@ -159,7 +163,9 @@ def _publish(name: str, study: Study, rows: dict[str, Summary], setup: Setup, fo
         protocol=lead.protocol,
         studies=studies,
     )
-    comparison = Comparison(rows, f"{study.title}, on {run_tables.data_name(dataset, lead.simulated)}")
+    comparison = Comparison(
+        rows, f"{study.title}, on {run_tables.data_name(dataset, lead.simulated)}", study.paper
+    )
     write_whole(folder / f"{name}.csv", comparison.to_csv())
     write_whole(folder / f"{name}.tex", comparison.to_latex())
     write_whole(folder / METRICS, to_json(metrics))

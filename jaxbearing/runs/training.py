@@ -14,7 +14,7 @@ from jaxbearing.data.windows import Windows
 from jaxbearing.errors import ArgumentError
 from jaxbearing.evaluation.results import to_json
 from jaxbearing.inference.model import Model
-from jaxbearing.methods.base import Method, ScikitMethod
+from jaxbearing.methods.base import Method, ScikitMethod, settings_of
 from jaxbearing.runs.code import code_of, feature_code_of
 from jaxbearing.runs.folder import workspace
 from jaxbearing.runs.identity import Identity
@@ -50,7 +50,7 @@ class Training:
     def identity(self) -> Identity:
         settings = {
             "method": type(self.method).__qualname__,
-            "settings": self.method,
+            "settings": settings_of(self.method),
             "seed": int(self.seed),
             "devices": len(parallel.choose_devices(self.devices)),
             "data_sha256": [self.windows.fingerprint(), self.validation.fingerprint()],

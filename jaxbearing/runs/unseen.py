@@ -14,7 +14,7 @@ from jaxbearing.errors import require
 from jaxbearing.evaluation.unseen_results import SplitRecord, UnseenSummary, split_record, summarise_unseen
 from jaxbearing.evaluation.unseen_splits import BearingSplit, Benchmark
 from jaxbearing.inference.model import Model
-from jaxbearing.methods.base import Method
+from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.methods.envelope import FaultLineMethod
 from jaxbearing.report import unseen as report
 from jaxbearing.runs import migration
@@ -27,6 +27,7 @@ from jaxbearing.training.loop import Progress
 from jaxbearing.training.preparation import prepare
 from jaxbearing.training.scikit import FittedEstimator
 from jaxbearing.training.table import FeatureTable
+from jaxbearing.version import VERSION
 
 # A method with short windows learns from about this many, and answers for a second from at most that many.
 TRAINING_WINDOWS, PIECES = 4000, 24
@@ -60,6 +61,7 @@ def run_unseen_bearings(methods: Mapping[Method, int], setup: Setup) -> Results[
         in_order = iter(records)
         grouped = {runs[0].training.method: [next(in_order) for _ in runs] for runs in by_method}
         summary = summarise_unseen(setup.dataset_name, benchmark, grouped)
+        summary = replace(summary, version=VERSION, command=setup.command)
         if isinstance(model, Model):
             model = model.fit_novelty(
                 _pieces(seconds[first.split.train[seconds.owners]], model.method.window)
@@ -67,7 +69,9 @@ def run_unseen_bearings(methods: Mapping[Method, int], setup: Setup) -> Results[
         return Outputs(summary, model, partial(report.render, summary))
 
     settings: dict[str, Any] = {"dataset": setup.dataset_name, "seed": setup.seed, "devices": setup.devices}
-    settings |= {method.name: {"splits": count, "settings": method} for method, count in counts.items()}
+    settings |= {
+        method.name: {"splits": count, "settings": settings_of(method)} for method, count in counts.items()
+    }
     code = [part for runs in by_method for part in runs[0].training.identity.code]
     summary, folder = run_job("unseen", Identity.of(settings, recordings, code), setup, work, UnseenSummary)
     return Results(summary, folder, report.section(summary))

@@ -13,7 +13,8 @@ from jaxbearing import backend
 from jaxbearing.data.windows import Windows, sample_rate_of
 from jaxbearing.errors import TrainingError
 from jaxbearing.inference.model import Model
-from jaxbearing.methods.base import Method, Recipe
+from jaxbearing.methods.base import Method
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training import parallel, steps
 from jaxbearing.training.checkpoints import Checkpoints, Position

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbearing.data.copies import landmarks_of, origins_of
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.windows import common_channels, conform, hop_for, sample_rate_of
 from jaxbearing.errors import ArgumentError, DataError, require
@@ -38,7 +39,7 @@ def check_channels(method: Method, channels: Sequence[str]) -> None:
 def prepare(
     method: Method, recordings: Iterable[Recording], channels: Sequence[str] | None
 ) -> tuple[list[Recording], int]:
-    """The recordings with one set of channels at one rate, and the hop to cut them at."""
+    """The recordings with one set of channels, one rate and their copies marked; and the hop to cut at."""
     recordings = list(recordings)
     if not recordings:
         raise DataError("training needs recordings, got none")
@@ -49,5 +50,10 @@ def prepare(
     check_channels(method, channels)
     # The lowest, or the band that only some recordings hold would give their class away.
     rate = min(map(sample_rate_of, recordings))
-    recordings = [conform(recording, channels, rate, method.window) for recording in recordings]
+    conformed, landmarks = [], []
+    for recording in recordings:  # Both read it while it is in memory.
+        conformed.append(conform(recording, channels, rate, method.window))
+        landmarks.append(landmarks_of(recording, channels))
+    origins = origins_of(recordings, landmarks)
+    recordings = [replace(each, origin=origin) for each, origin in zip(conformed, origins, strict=True)]
     return recordings, hop_for(recordings, method.window, method.hop, method.recipe.min_windows)

@@ -7,8 +7,8 @@ from benchmarks.cases.baseline_step import FULL
 from benchmarks.training import training_workload
 from jaxbearing import methods
 from jaxbearing.methods import MFFD, MTSFFM
-from jaxbearing.methods.base import Recipe
 from jaxbearing.methods.image_baselines import ImageBaseline
+from jaxbearing.methods.recipe import Recipe
 
 pytest.importorskip("torch").set_num_threads(1)  # More would spin while the other worker holds a core.
 SMALL = Recipe(batch_size=4)

@@ -12,6 +12,7 @@ import pytest
 
 import jaxbearing as jb
 from jaxbearing.methods.base import Illustration
+from jaxbearing.version import VERSION
 from tests.commands import run_experiment
 from tests.toy import Toy, tones
 
@@ -59,6 +60,19 @@ def test_a_run_leaves_metrics_a_report_and_a_model_with_users_names_kept_as_text
     assert len(pictures) == 5
     for picture in pictures[1:]:
         assert all(name in "".join(picture.itertext()) for name in AWKWARD_NAMES)
+
+
+def test_the_results_state_the_values_that_were_used(tmp_path):
+    scarce = Toy(recipe=jb.Recipe(min_windows=1000, draws=100, epochs=1))
+    results = jb.run_experiment(scarce, tones(), jb.Setup(out=tmp_path, command="mine --fast"))
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["runs"][0]["windows"]["train"] == 3 * ((2310 - 32) // 9 + 1) == 762
+    assert (metrics["settings"]["hop"], metrics["settings"]["recipe"]["draws"]) == (9, 30_000 // 762)
+    assert (metrics["version"], metrics["parameters"]) == (VERSION, 2 * 17 + 17 * 3 + 3)
+    for text in (str(results), (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert all(fact in text for fact in ("mine --fast", f"jaxbearing {VERSION}", "88 trainable"))
+    again = jb.run_experiment(scarce, tones(), jb.Setup(out=tmp_path))
+    assert again.summary == results.summary
 
 
 def test_with_no_options_it_runs_on_simulated_data_and_says_so(tmp_path, monkeypatch, capsys):

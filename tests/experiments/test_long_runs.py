@@ -25,7 +25,7 @@ from pathlib import Path
 import jaxbearing as jb
 from jaxbearing.runs import experiment
 from tests.commands import run_experiment
-from jaxbearing.methods.base import Recipe
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.training import checkpoints
 from tests.toy import Toy
 

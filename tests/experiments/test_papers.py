@@ -19,7 +19,7 @@ from tests.builders.conftest import data_dir  # noqa: F401
 from tests.commands import run_experiment
 
 CPU = {"JAX_PLATFORMS": "cpu"}
-BRIEF = jb.Recipe(epochs=1, batch_size=8)
+BRIEF = jb.Recipe(epochs=1, batch_size=8, draws=1, min_windows=0, shares=(0.7, 0.1, 0.2))
 SMALL_MFFD = MFFD(window=256, hop=512, image_widths=(8,), order=2, series_widths=(4,) * 6, recipe=BRIEF)
 SMALL_MTSF_FM = replace(MTSFFM(), hop=1024, widths=(4,) * 5, recipe=replace(BRIEF, draws=2))
 
@@ -51,6 +51,9 @@ def test_simulated_files_in_a_dataset_s_layout(
         protocol,
     )
     assert list(metrics["branches"]) == (["image", "series"] if method is SMALL_MFFD else [])
+    assert (metrics["settings"].get("stft_size"), metrics["settings"].get("stft_hop")) == (
+        (32, 8) if method is SMALL_MFFD else (None, None)
+    )
     assert figure in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
@@ -61,6 +64,7 @@ def test_real_cwru_and_the_saved_model_in_another_process(name, options, recordi
     subprocess.run([*command, "--out", tmp_path / "out", *options.split()], check=True, env=os.environ | CPU)
     metrics = json.loads((tmp_path / "out/metrics.json").read_text())
     assert (metrics["protocol"], len(metrics["classes"])) == ("time", 10)
+    assert metrics["command"].startswith(f"python -m experiments.{name} --dataset cwru --source ")
     assert metrics["accuracy"] > 0.97  # after a fraction of the default's epochs
 
     model = jb.load_model(tmp_path / "out/model")

@@ -20,7 +20,7 @@ def studies_of(toy):
     rows = {"toy": toy, "<i>brief</i>": replace(toy, recipe=jb.Recipe(epochs=1))}
     paper = {"toy": {"cwru": 12.5}}
     return {
-        "branches": Study("Branches", rows, paper, shows="classes"),
+        "branches": Study("Branches", rows, paper, shows="classes", paper=jb.PaperSetup(epochs=4, seeds=10)),
         "noise": Study("Noise", rows, shows="noise"),
         "sensors": Study("Sensors", rows, shows="sensors"),
         "conditions": Study("Loads", {"toy": toy}, paper, protocol="condition"),
@@ -47,7 +47,11 @@ def test_studies_share_a_folder_and_their_runs(rig, tmp_path, monkeypatch, capsy
     monkeypatch.chdir(tmp_path)
     run("--dataset cwru --study branches")
     (out,) = (tmp_path / "runs").iterdir()
-    assert "12.5" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "12.5" in printed
+    for text in (printed, (out / "branches.tex").read_text()):
+        assert "The recording protocol, 1 seed, 1 to 4 epochs." in text
+        assert "not the paper's set-up, which has random windows, 10 seeds." in text
 
     with monkeypatch.context() as patch:
         patch.setattr(holdout, "train_and_score", None)

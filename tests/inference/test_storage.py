@@ -3,7 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import jax
@@ -14,6 +14,7 @@ from scipy.signal import resample_poly
 import jaxbearing as jb
 from jaxbearing.errors import DataError
 from jaxbearing.inference import storage
+from jaxbearing.methods.base import settings_of
 from tests.toy import Toy, tones
 
 SAMPLES = Path(__file__).parent / "format-1"
@@ -51,6 +52,7 @@ def test_models_stored_in_format_1_still_give_their_predictions(name):
     with jax.default_matmul_precision("highest"):
         model = jb.load_model(SAMPLES / name)
         assert model.predict(recording).probabilities == pytest.approx(expected, abs=2e-3)
+        assert (model.method.recipe.noisy, model.method.recipe.draws) == (1, 1)  # not today's method's
         # Another rate still goes through SciPy's own filter.
         fast = {name: np.repeat(x - x.mean(), 2) for name, x in recording.channels.items()}
         slow = {name: resample_poly(x, 1, 2) for name, x in fast.items()}
@@ -74,7 +76,7 @@ def test_models_stored_in_format_2_still_give_their_predictions(name):
 def test_no_built_in_method_has_gained_or_lost_a_setting_since_format_2():
     """A stored model would silently take a new setting's default: give it its old value on loading."""
     for name, settings in json.loads((SAMPLES.with_name("format-2") / "settings.json").read_text()).items():
-        assert sorted(field.name for field in fields(getattr(jb.methods, name))) == settings
+        assert sorted(settings_of(getattr(jb.methods, name)()).keys() - {"needs_physics"}) == settings
 
 
 def test_a_method_of_one_s_own_must_be_passed(saved):
@@ -188,6 +190,7 @@ def test_weights_past_the_limit_are_not_read(saved):
 def test_a_model_saved_on_two_devices_loads_on_one_and_runs_no_orbax(saved):
     script = """
 import json, sys, jax, jaxbearing as jb
+from jaxbearing.methods.base import settings_of
 from tests.toy import Toy, tones
 probabilities = jb.load_model(sys.argv[1], method=Toy).predict(tones(seed=5)[0]).probabilities
 print(json.dumps([jax.device_count(), "orbax" in sys.modules, probabilities]))

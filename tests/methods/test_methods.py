@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import jax
@@ -118,3 +118,23 @@ def test_a_baseline_ignores_loudness_and_stays_finite_on_silence(name):
 def test_bad_settings_are_refused_by_name(method, change):
     with pytest.raises(ArgumentError, match=f"^{next(iter(change))} must be"):
         replace(method, **change)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_recipe_keeps_the_method_s_value_of_all_that_it_leaves_unset(name):
+    method, change = METHODS[name], {"learning_rate": 0.123, "precision": "bfloat16"}
+    assert replace(method, recipe=jb.Recipe(**change)).recipe == replace(method.recipe, **change)
+    assert replace(method, recipe=replace(jb.Recipe(), **change)).recipe == replace(method.recipe, **change)
+    if name in BUILT_IN:
+        assert type(method)(recipe=jb.Recipe(**change)).recipe == replace(method.recipe, **change)
+
+
+def test_the_presets_and_subclasses_have_the_recipes_that_they_state():
+    @dataclass(frozen=True, kw_only=True)
+    class Longer(MFFD):
+        recipe: jb.Recipe = jb.Recipe(epochs=30)
+
+    assert Longer().recipe == replace(MFFD().recipe, epochs=30)
+    assert (MFFD().recipe.draws, MFFD(recipe=jb.Recipe(draws=1)).recipe.draws) == (5, 1)
+    for paper in (MFFD.paper(), MTSFFM.paper()):
+        assert (paper.recipe.draws, paper.recipe.min_windows) == (1, 0)

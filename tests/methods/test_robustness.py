@@ -67,7 +67,10 @@ def test_mtsf_fm_shows_a_tone_30_db_down_in_its_own_row():
 
 def test_the_envelope_joins_the_decision_fusion_and_then_needs_the_rpm():
     method = MFFD(
-        branches=("series", "envelope"), ssa_rank=None, series_widths=(4,) * 6, recipe=jb.Recipe(epochs=1)
+        branches=("series", "envelope"),
+        ssa_rank=None,
+        series_widths=(4,) * 6,
+        recipe=jb.Recipe(epochs=1, draws=1, min_windows=0),
     )
     recordings = [jb.simulate(fault) for fault in ("healthy", "outer")]
     result = jb.evaluate(method, recordings)

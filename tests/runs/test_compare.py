@@ -14,7 +14,7 @@ from jaxbearing.runs import holdout, training
 from jaxbearing.training import checkpoints
 from tests.toy import Toy, tones
 
-SVM = jb.methods.SVM(window=32, hop=32, recipe=jb.Recipe(shares=(0.5, 0.2, 0.3)))
+SVM = jb.methods.SVM(window=32, hop=32, recipe=jb.Recipe(shares=(0.5, 0.2, 0.3), draws=1, min_windows=0))
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import jaxbearing as jb
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.inference.arrays import read_arrays
+from jaxbearing.methods.recipe import BASIC_RECIPE
 from jaxbearing.runs.folder import workspace
 from jaxbearing.runs.identity import Identity
 from jaxbearing.runs.training import Training
@@ -113,7 +114,7 @@ def sample_run(folder, method=None, progress=None):
     """MFFD, whose traced code changes with every tuning of a kernel, on stored simulated samples."""
     channels = np.load(SAMPLE.parents[1] / "inference" / "format-2" / "simulated.npz")
     recordings = [jb.Recording({"x": x}, 12_000, label=name, simulated=True) for name, x in channels.items()]
-    recipe = jb.Recipe(epochs=2, learning_rate=1e-2)
+    recipe = jb.Recipe(epochs=2, learning_rate=1e-2).over(BASIC_RECIPE)
     small = {"window": 128, "hop": 32, "image_widths": (8,), "branches": ("image",), "recipe": recipe}
     method = (method or jb.methods.MFFD)(ssa_window=8, ssa_rank=4, **small)
     return jb.fit(method, recordings, devices=1, progress=progress, checkpoints=folder), recordings

@@ -113,7 +113,7 @@ def test_a_loss_that_is_not_finite_stops_the_run():
 
 
 def test_the_rate_warms_up_and_decays_as_the_recipe_says():
-    rates = learning_rates(jb.Recipe(learning_rate=1.0), 100)
+    rates = learning_rates(Toy(recipe=jb.Recipe(learning_rate=1.0)).recipe, 100)
     assert (rates[0], rates[10], rates[55], rates[-1]) == pytest.approx((1 / 11, 1, 0.5, 0), abs=1e-3)
     assert set(learning_rates(jb.Recipe(learning_rate=1.0, decay=False, warmup=0), 5)) == {1}
 
