@@ -6,13 +6,11 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from jaxbearing.cli.errors import user_errors
 from jaxbearing.cli.options import ClusterOptions, RunOptions
-from jaxbearing.cli.parsing import parse
-from jaxbearing.errors import printable
+from jaxbearing.cli.parsing import parse, program_name
 
 if TYPE_CHECKING:
     from jaxbearing.runs.setup import Setup
@@ -47,11 +45,5 @@ def running(options: RunOptions) -> Iterator["Setup"]:
         if not is_first_process():
             stack.enter_context(redirect_stdout(io.StringIO()))
             logging.getLogger("jaxbearing").setLevel(logging.WARNING)
-        yield Setup(**options.setup(), command=_command_line(), progress=stack.enter_context(progress_bar()))
-
-
-def _command_line() -> str:
-    """As it was typed, without the folders in which Python and the `jaxbearing` script are installed."""
-    is_module = "-m" in sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1]
-    program = ["python", "-m", sys.orig_argv[-len(sys.argv)]] if is_module else [Path(sys.argv[0]).name]
-    return printable(shlex.join([*program, *sys.argv[1:]]))
+        typed = f"{program_name()} {shlex.join(sys.argv[1:])}".strip()
+        yield Setup(**options.setup(), command=typed, progress=stack.enter_context(progress_bar()))

@@ -1,8 +1,10 @@
 """A command line as a dataclass: each field is an option, declared with `option` or `positional`."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from dataclasses import MISSING, field, fields
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from jaxbearing.errors import printable
@@ -27,11 +29,17 @@ def positional(explanation: str, metavar: str, **settings: Any) -> Any:
     return field(metadata={"help": explanation, "metavar": metavar, "positional": True, **settings})
 
 
+def program_name() -> str:
+    """As the user types it, without the folder in which it is installed."""
+    module = sys.modules["__main__"].__spec__
+    return f"python -m {module.name}" if module else Path(sys.argv[0]).name
+
+
 def parse(
     kind: type[Options], description: str | None, arguments: Sequence[str] | None, prog: str | None = None
 ) -> Options:
     """A mistake ends the program with one line and status 2."""
-    parser = Parser(prog=prog, description=description)
+    parser = Parser(prog=prog or program_name(), description=description)
     for each in fields(kind):  # type: ignore[arg-type]
         settings = dict(each.metadata)
         if settings.pop("positional", False):
