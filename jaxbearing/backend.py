@@ -114,7 +114,7 @@ def by_platform(*arrays: Any, cpu: Callable, accelerator: Callable) -> Any:
 
     Tracing cannot know the platform, so both functions are traced. Inside each, `on_cpu` says which it is.
     """
-    if _forms.value:
+    if _forms.value or not is_tracing():
         return (cpu if on_cpu() else accelerator)(*arrays)
     return jax.lax.platform_dependent(
         *arrays, cpu=pinned(cpu, "cpu"), default=pinned(accelerator, "accelerator")

@@ -69,6 +69,7 @@ def _planned(names: list[str], quick: bool) -> Iterator[dict[str, Any]]:
 def _set_up_worker() -> None:
     """A worker must not look for a card. Without a driver the plugin logs errors, yet it compiles."""
     os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
     jax.config.update("jax_platforms", "cpu")
     logging.getLogger("jax").setLevel(logging.CRITICAL)
 

@@ -10,12 +10,7 @@ import jax
 
 from jaxbearing.transforms.chunking import LOOP_NAME
 
-# Autotuning needs a card. The other two only hasten the making of machine code, which no count depends on.
-COMPILER_OPTIONS: dict[str, str | bool] = {
-    "xla_gpu_autotune_level": "0",
-    "xla_backend_optimization_level": "0",
-    "xla_gpu_disable_gpuasm_optimizations": True,
-}
+COMPILER_OPTIONS: dict[str, str | bool] = {"xla_gpu_autotune_level": "0"}  # Autotuning needs a card.
 ITEM_BYTES = {
     "pred": 1,
     "s8": 1,
@@ -114,9 +109,9 @@ def _count(bodies: dict[str, list[Step]], name: str, counts: Counter, times: int
             known = re.search(r'known_trip_count":\{"n":"(\d+)"', step.rest)
             turns = times * (int(known[1]) if known else 1)
             counts["host_waits"] += known is None
-            if re.search(rf'op_name="[^"]*{LOOP_NAME}\)*/while"', step.rest):
+            condition, body = re.findall(r"(?:condition|body)=%([\w.\-]+)", step.rest)
+            if any(re.search(rf"{LOOP_NAME}\)*/while/cond", test.rest) for test in bodies[condition]):
                 counts["chunks"] = max(counts["chunks"], turns)
-            (body,) = re.findall(r"body=%([\w.\-]+)", step.rest)
             _count(bodies, body, counts, turns, set(_arrays(step.types)))
         elif step.operation in ("call", "conditional"):
             counts["host_waits"] += step.operation == "conditional"

@@ -20,8 +20,9 @@ FLOAT32 = Budget(LAUNCHES, float64_share=0)
 SSA = Budget(LAUNCHES)
 LANCZOS = Budget(None, host_waits=None)  # It iterates until it has converged.
 SMALL_MEMORY = 2**27
-# Each card and each count once, which halves the time of the awkward sizes.
+# Each card and each count once, which halves the time. It is for gradients and for the awkward sizes.
 TWO_TARGETS = (("H100", 1), ("RTX 4090", 2))
+ONE_TARGET = (("H100", 2),)
 
 SCALES = np.geomspace(2, 128, 64)
 WIDE_SCALES = np.geomspace(0.5, 5000, 200)
@@ -58,12 +59,13 @@ def _usual() -> Iterator[Case]:
 
 def _awkward() -> Iterator[Case]:
     """Prime lengths, extreme settings, batches beyond the memory budget, and a budget that the user sets."""
-    both = partial(_both, targets=TWO_TARGETS)
-    yield from both("ssa", (1, 1_000_003), SSA, window=1999, rank=7)
+    both = partial(_both, targets=TWO_TARGETS, gradient_targets=ONE_TARGET)
+    yield from both("ssa", (1, 1_000_003), SSA, window=1499, rank=7)
     yield from both("ssa", (1000, 20_011), LANCZOS, window=4001, rank=8)
     yield from both("ssa", (1000, 1021), SSA, window=61, rank=5, solver="svd")
     yield from both("ssa", (4096, 2048), replace(SSA, temporary_bytes=SMALL_MEMORY), window=32, rank=28)
     yield from both("ssa_components", (5000, 479), SSA, window=168, groups=range(168))
+    yield from both("stft", (100_003, 1531), size=161, hop=31)
     yield from both("spectrogram", (3, 30_000_001), size=1021, hop=97)
     yield from both("cwt", (500, 2039), scales=WIDE_SCALES)
     yield from both("scalogram", (5000, 2039), scales=WIDE_SCALES, width=37)
@@ -79,6 +81,7 @@ def _both(
     budget: Budget = FLOAT32,
     *,
     targets: tuple[Target, ...] = EVERY_TARGET,
+    gradient_targets: tuple[Target, ...] = TWO_TARGETS,
     **settings: Any,
 ) -> Iterator[Case]:
     """The cases of `jb.<name>` and of its gradient, with an input of `shape` on each card."""
@@ -93,10 +96,10 @@ def _both(
     title = ", ".join(filter(None, words))
     lower = partial(_lower, transform, shape, budget.temporary_bytes)
     yield Case(title, partial(lower, gradient=False), budget, targets)
+    launches = budget.launches and GRADIENT_FACTOR * budget.launches
     # The gradient of `kurtosis_band` is a constant zero, which JAX leaves unsplit.
-    launches, stays_split = budget.launches and GRADIENT_FACTOR * budget.launches, name != "kurtosis_band"
-    budget = replace(budget, launches=launches, stays_split=stays_split)
-    yield Case(f"{title}, gradient", partial(lower, gradient=True), budget, targets)
+    budget = replace(budget, launches=launches, stays_split=name != "kurtosis_band")
+    yield Case(f"{title}, gradient", partial(lower, gradient=True), budget, gradient_targets)
 
 
 def _described(name: str, value: Any) -> str:

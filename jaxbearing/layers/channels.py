@@ -6,8 +6,9 @@ written out as additions, which XLA fuses into whatever reads the total.
 
 import math
 import operator
-from functools import reduce
+from functools import partial, reduce
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
@@ -24,7 +25,7 @@ def group_count(x: Array) -> int:
 def channel_means(x: Array) -> Array:
     """`[batch, ..., channel]` to `[channel]`."""
     sums = x.reshape(group_count(x), -1, x.shape[-1]).sum(axis=1)
-    return reduce(operator.add, jnp.unstack(sums)) / math.prod(x.shape[:-1])
+    return _total(sums) / math.prod(x.shape[:-1])
 
 
 def per_example(values: Array, x: Array) -> Array:
@@ -32,7 +33,21 @@ def per_example(values: Array, x: Array) -> Array:
     shape = (x.shape[0], *[1] * (x.ndim - 2), len(values))
 
     def in_groups(values: Array) -> Array:
-        copies = jnp.stack([values] * group_count(x))
-        return jnp.repeat(copies, x.shape[0] // len(copies), axis=0).reshape(shape)
+        groups = group_count(x)
+        examples = (groups, x.shape[0] // groups, len(values))
+        return jnp.broadcast_to(copies(values, groups)[:, None], examples).reshape(shape)
 
     return backend.by_platform(values, cpu=lambda v: jnp.broadcast_to(v, shape), accelerator=in_groups)
+
+
+# These two are jitted so that their many additions are traced once for each shape, and not for each layer.
+@partial(jax.jit, static_argnums=1)
+def copies(values: Array, groups: int) -> Array:
+    """One for each group, on a new first axis. Unlike a broadcast, this has additions as its gradient."""
+    wide = values.astype(jnp.promote_types(values.dtype, jnp.float32))  # so that bfloat16 rounds only once
+    return jnp.stack([wide] * groups).astype(values.dtype)
+
+
+@jax.jit
+def _total(sums: Array) -> Array:
+    return reduce(operator.add, jnp.unstack(sums))

@@ -7,7 +7,7 @@ from jax import lax
 from jaxtyping import Array
 
 from jaxbearing import backend
-from jaxbearing.layers.channels import group_count
+from jaxbearing.layers.channels import copies, group_count
 
 
 def pointwise(x: Array, kernel: Array, precision: lax.PrecisionLike = None) -> Array:
@@ -23,7 +23,7 @@ def pointwise(x: Array, kernel: Array, precision: lax.PrecisionLike = None) -> A
         # The kernel's gradient is a sum over all pixels, and so is taken as `layers.channels` explains.
         groups = group_count(x)
         rows = x.reshape(groups, pixels // groups, x.shape[-1])
-        return jnp.matmul(rows, jnp.stack([matrix] * groups), precision=precision).reshape(shape)
+        return jnp.matmul(rows, copies(matrix, groups), precision=precision).reshape(shape)
 
     if not isinstance(pixels, int) or pixels <= backend.ACCELERATOR_SHORT_SUM:
         return whole(x, matrix)

@@ -221,11 +221,11 @@ def _row_bytes(length: int, window: int, groups: Groups, route: Route) -> RowByt
     stages = {
         "svd": [(3 + parts) * window * (length - window + 1) + 3 * window**2],
         "lanczos": [4 * window * vectors, 3 * filtering],
-        "dense": [3 * window**2, 10 * window * max(count, parts) + 2.5 * filtering],
+        "dense": [2.3 * window**2, window * (10 * count + 4 * parts), 2.5 * filtering + 3 * window * parts],
         "projector": [(1.2 + 1.5 * parts) * window**2 + filtering / 2, 1.3 * filtering],
     }[route]
     held = int(length + max(4.3 * length, *stages))
-    return RowBytes(8 * cached, 8 * held, 20 * held)
+    return RowBytes(8 * cached, 8 * held, 18 * held)
 
 
 def _decompose(rows: Array, window: int, groups: Groups, route: Route, dtype: np.dtype) -> Array:

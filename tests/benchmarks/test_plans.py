@@ -98,7 +98,7 @@ def test_the_command_selects_reports_and_fails_on_a_broken_budget(compiler, tmp_
     arguments = ["--plan", "contrast_stretch", "--markdown", "--json", str(tmp_path / "plans.json")]
     assert main(arguments) == 0
     assert capsys.readouterr().out.count("| contrast_stretch, ") == 2
-    assert len(json.loads((tmp_path / "plans.json").read_text())["plans"]) == 2 * 4
+    assert len(json.loads((tmp_path / "plans.json").read_text())["plans"]) == 4 + 2
 
     compiler[0] = 61
     assert main(["--plan", "contrast_stretch", "--quick"]) == 1
