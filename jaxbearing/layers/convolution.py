@@ -41,7 +41,7 @@ def convolve(
     return backend.by_platform(x, kernel, cpu=on_cpu, accelerator=stock) if on_cpu else stock(x, kernel)
 
 
-def _promoted(arrays: tuple, **options: Any) -> tuple:
+def _promoted(arrays: Any, /, **options: Any) -> Any:
     """Flax's promotion of the input, kernel and bias to one type. The bias also gets its cheaper gradient."""
     x, kernel, bias = dtypes.promote_dtype(arrays, **options)
     return x, kernel, None if bias is None else per_example(bias, x)

@@ -59,15 +59,21 @@ class LayerNorm(nnx.LayerNorm):
     """`nnx.LayerNorm`, with the gradients of its scale and bias in one launch on an accelerator."""
 
     def __call__(self, x: Array, **options: Any) -> Array:
-        as_flax = partial(nnx.LayerNorm.__call__, self, **options)
-        is_usual = self.feature_axes == -1 and self.use_scale and self.use_bias and self.dtype is None
-        if x.ndim < 3 or not is_usual:
+        as_flax = partial(super().__call__, **options)
+        if (
+            x.ndim < 3
+            or self.feature_axes != -1
+            or self.scale is None
+            or self.bias is None
+            or self.dtype is not None
+        ):
             return as_flax(x)
+        scale, bias = self.scale[...], self.bias[...]
 
         def fused(x: Array) -> Array:
             plain = nnx.clone(self)
-            plain.scale = plain.bias = None
-            unit = nnx.LayerNorm.__call__(plain, x.astype(jnp.result_type(x, self.scale[...])), **options)
-            return unit * per_example(self.scale[...], x) + per_example(self.bias[...], x)
+            plain.scale = plain.bias = None  # A copy without them only standardises.
+            unit = plain(x=x.astype(jnp.result_type(x, scale)), **options)
+            return unit * per_example(scale, x) + per_example(bias, x)
 
         return backend.by_platform(x, cpu=as_flax, accelerator=fused)

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 import jax
-from jax.experimental.custom_partitioning import SdyShardingRule, custom_partitioning
+from jax.experimental.custom_partitioning import ArrayMapping, SdyShardingRule, custom_partitioning
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
 
@@ -55,7 +55,7 @@ def _as_the_compiler_splits(function: Callable, arrays: tuple, batch_axes: int) 
     shapes, result_structure = jax.tree.flatten(jax.eval_shape(function, *arrays))
 
     def flat(*leaves: Any) -> tuple:
-        return tuple(jax.tree.leaves(function(*structure.unflatten(leaves))))
+        return tuple(jax.tree.leaves(function(*jax.tree.unflatten(structure, leaves))))
 
     def partition(mesh: Any, operands: tuple, results: tuple) -> tuple:
         split = NamedSharding(mesh, PartitionSpec(*tuple(operands[0].sharding.spec)[:batch_axes]))
@@ -64,11 +64,10 @@ def _as_the_compiler_splits(function: Callable, arrays: tuple, batch_axes: int) 
     # The rule names every axis, as for einsum. The batch axes share their names, and no other axis is split.
     batch = tuple(f"batch{axis}" for axis in range(batch_axes))
     unique = (f"whole{number}" for number in count())
-    axes = [batch + tuple(next(unique) for _ in array.shape[batch_axes:]) for array in (*leaves, *shapes)]
-    whole = tuple(name for names in axes for name in names[batch_axes:])
-    rule = SdyShardingRule(
-        tuple(axes[: len(leaves)]), tuple(axes[len(leaves) :]), need_replication_factors=whole
-    )
+    others = [[next(unique) for _ in array.shape[batch_axes:]] for array in (*leaves, *shapes)]
+    axes = tuple(ArrayMapping(*batch, *names) for names in others)
+    whole = tuple(name for names in others for name in names)
+    rule = SdyShardingRule(axes[: len(leaves)], axes[len(leaves) :], need_replication_factors=whole)
     partitioned = custom_partitioning(flat)
     partitioned.def_partition(partition, sharding_rule=rule)
-    return result_structure.unflatten(partitioned(*leaves))
+    return jax.tree.unflatten(result_structure, partitioned(*leaves))

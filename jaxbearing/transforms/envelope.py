@@ -102,8 +102,8 @@ def _as_band(band: Any, rates: Any, leading: tuple[int, ...], dtype: np.dtype) -
         raise ArgumentError(f"band must be (low, high) in Hz, or a pair per signal, got shape {edges.shape}")
     if is_traced or isinstance(rates, jax.core.Tracer):
         cycles = jnp.divide(*jnp.broadcast_arrays(edges, rates[..., None])).astype(dtype)
-        low, high = cycles[..., :1], cycles[..., 1:]
-        return jnp.where((low >= 0) & (low < high) & (high <= _NYQUIST), cycles, jnp.nan)
+        start, stop = cycles[..., :1], cycles[..., 1:]
+        return jnp.where((start >= 0) & (start < stop) & (stop <= _NYQUIST), cycles, jnp.nan)
     rates = np.asarray(rates)
     low, high, nyquist = np.broadcast_arrays(edges[..., 0], edges[..., 1], rates / 2)
     if (bad := (low >= high) | (high > 2 * nyquist * _NYQUIST)).any():

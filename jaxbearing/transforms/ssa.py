@@ -218,13 +218,13 @@ def _row_bytes(length: int, window: int, groups: Groups, route: Route) -> RowByt
     cached = window * vectors + length * (window if route == "svd" else parts)
     # An accelerator holds the signal, and the most that finding the vectors or filtering by them takes.
     filtering = (1 + parts) * (length + 2 * window)
-    stages = {
+    stages: dict[Route, list[float]] = {
         "svd": [(3 + parts) * window * (length - window + 1) + 3 * window**2],
         "lanczos": [4 * window * vectors, 3 * filtering],
         "dense": [2.3 * window**2, window * (10 * count + 4 * parts), 2.5 * filtering + 3 * window * parts],
         "projector": [(1.2 + 1.5 * parts) * window**2 + filtering / 2, 1.3 * filtering],
-    }[route]
-    held = int(length + max(4.3 * length, *stages))
+    }
+    held = int(length + max(4.3 * length, *stages[route]))
     return RowBytes(8 * cached, 8 * held, 18 * held)
 
 
@@ -261,6 +261,9 @@ def _by_svd(rows: Array, window: int, members: np.ndarray, labels: tuple[int, ..
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _leading_singular_vectors(matrix: Array, labels: tuple[int, ...]) -> Array:
+    if not backend.on_cpu():
+        # X = R^T Q^T has the left vectors of the square R^T. cuSOLVER would hold all of X's right vectors.
+        matrix = jnp.linalg.qr(matrix.mT, mode="r").mT
     return each_matrix(lambda one: jnp.linalg.svd(one, full_matrices=False)[0], matrix).mT[:, : len(labels)]
 
 

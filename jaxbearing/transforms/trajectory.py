@@ -152,7 +152,8 @@ def _first_row(x: Array, window: int) -> Array:
     if not backend.on_cpu():
         size = next_fast_len(length, real=True)
         starts = jnp.where(jnp.arange(length)[None] <= length - window, x, 0)
-        return _correlate(*jnp.fft.rfft(jnp.stack([x, starts]), size), size)[:, :window]
+        spectra = jnp.fft.rfft(jnp.stack([x, starts]), size)
+        return _correlate(spectra[0], spectra[1], size)[:, :window]
 
     # By short segments: the autocorrelation, less that of the samples that start no column.
     (segments, size), edge, short = _segments(x, window), window - 1, _short_size(window)

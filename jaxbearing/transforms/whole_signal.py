@@ -4,6 +4,7 @@ The responses are computed on the device, so neither the launches nor the consta
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -37,7 +38,7 @@ def transform(rows: Array, wavelets: Octave, finish: Callable[[Array], Array] = 
     size = _fft_size(wavelets)
     spectrum = jnp.fft.fft(rows, size)
 
-    def of_scales(*tables: Array) -> Array:
+    def of_scales(*tables: Any) -> Array:
         product = spectrum[:, None] * _responses(*tables, size=size)[None]
         return finish(jnp.fft.ifft(product)[..., : wavelets.length])
 
