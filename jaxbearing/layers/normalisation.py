@@ -1,5 +1,6 @@
 """Flax's norms, with the same variables and results, in fewer launches on an accelerator."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -59,21 +60,16 @@ class LayerNorm(nnx.LayerNorm):
     """`nnx.LayerNorm`, with the gradients of its scale and bias in one launch on an accelerator."""
 
     def __call__(self, x: Array, **options: Any) -> Array:
-        as_flax = partial(super().__call__, **options)
-        if (
-            x.ndim < 3
-            or self.feature_axes != -1
-            or self.scale is None
-            or self.bias is None
-            or self.dtype is not None
-        ):
-            return as_flax(x)
+        as_flax: Callable = nnx.LayerNorm.__call__
+        is_usual = x.ndim > 2 and self.feature_axes == -1 and self.dtype is None
+        if not is_usual or self.scale is None or self.bias is None:
+            return as_flax(self, x, **options)
         scale, bias = self.scale[...], self.bias[...]
 
         def fused(x: Array) -> Array:
             plain = nnx.clone(self)
             plain.scale = plain.bias = None  # A copy without them only standardises.
-            unit = plain(x=x.astype(jnp.result_type(x, scale)), **options)
+            unit = as_flax(plain, x.astype(jnp.result_type(x, scale)), **options)
             return unit * per_example(scale, x) + per_example(bias, x)
 
-        return backend.by_platform(x, cpu=as_flax, accelerator=fused)
+        return backend.by_platform(x, cpu=partial(as_flax, self, **options), accelerator=fused)

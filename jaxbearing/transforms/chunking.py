@@ -115,8 +115,10 @@ def in_chunks(kernel: Kernel, limit: int, *arrays: Any) -> Any:
         return a.reshape(a.shape[0], *like.shape[1:])
 
     def fill(step: Array, result: Any) -> Any:
+        # JAX fails to lower a symbolic size as an int32 here if a kernel uses the same size as an int64.
+        stride = chunk if isinstance(chunk, int) else jnp.minimum(rows, limit)
         # The last chunk overlaps the one before it, which spares a padded copy of the batch.
-        start = jnp.minimum(step * chunk, rows - chunk)
+        start = jnp.minimum(step * stride, jnp.subtract(rows, stride))
         taken = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, chunk), inputs)
         part = jax.tree.map(carried, kernel(*jax.tree.map(restored, taken, arrays)))
         return jax.tree.map(lambda r, p: lax.dynamic_update_slice_in_dim(r, p, start, 0), result, part)

@@ -186,8 +186,9 @@ def _kurtosis_band(x: Array, rates: Array, *, levels: int) -> Array:
         best = jnp.asarray(bands, x.dtype)[by_band.argmax(axis=1)]
         return jnp.where(jnp.isnan(by_band[:, :1]), jnp.nan, best)
 
-    held = 24 * x.shape[-1]
-    cycles = map_chunks(kernel, jax.lax.stop_gradient(x), row_bytes=RowBytes(held, held, held))
+    length = x.shape[-1]
+    row_bytes = RowBytes(24 * length, 26 * length, 26 * length)
+    cycles = map_chunks(kernel, jax.lax.stop_gradient(x), row_bytes=row_bytes)
     return cycles * jnp.broadcast_to(rates.astype(x.dtype)[..., None], cycles.shape)
 
 

@@ -59,7 +59,7 @@ def _energy_form(x: Array, wavelets: Octave, edges: np.ndarray) -> tuple[Kernel,
     """The map from rows to the sum of |W|^2 in each column `[row, scale, column]`, and a row's memory."""
     width = len(edges) - 1
     pixels = len(wavelets.scales) * width
-    if whole_signal.is_faster(wavelets):
+    if whole_signal.is_faster(wavelets) or not (backend.on_cpu() or _pools_at_once(wavelets.length, width)):
         pooled = partial(columns.summed, edges=edges)
         whole = partial(whole_signal.transform, wavelets=wavelets, finish=pooled)
         return whole, whole_signal.row_bytes(wavelets)
@@ -70,9 +70,23 @@ def _energy_form(x: Array, wavelets: Octave, edges: np.ndarray) -> tuple[Kernel,
     def by_banks(rows: Array) -> Array:
         return jnp.concatenate([_column_energy(rows, bank, edges) for bank in banks], axis=1)[:, order]
 
-    sizes, ends = [bank.row_bytes for bank in banks], 8 * (wavelets.length + pixels)
-    held = 2 * max(sizes) + ends
-    return by_banks, RowBytes((sum(sizes) + ends) // 4, held, held + sum(sizes) + max(sizes))
+    return by_banks, _row_bytes(banks, wavelets.length, pixels)
+
+
+def _row_bytes(banks: list[FilterBank], length: int, pixels: int) -> RowBytes:
+    """An accelerator holds all the banks' spectra, or some banks' coefficients before and after their FFT."""
+    spectra = [8 * bank.size for bank in banks]
+    coefficients = [bank.row_bytes - 8 * bank.size for bank in banks]
+    undecimated = sum(size for size, bank in zip(coefficients, banks, strict=True) if bank.step == 1)
+    filtering = 1.2 * max(coefficients) + max(undecimated, *coefficients) + sum(spectra) / 4 + 4 * pixels
+    held = max(0.55 * (sum(spectra) + max(spectra)), filtering)
+    cached = sum(bank.row_bytes for bank in banks) // 4 + 2 * (length + pixels)
+    return RowBytes(cached, int(held), int(1.25 * held) + sum(coefficients))
+
+
+def _pools_at_once(length: int, width: int) -> bool:
+    """Whether the matrix that pools a whole signal's decimated power into columns is small."""
+    return length <= 8192 and length * width <= 2**19
 
 
 def _decimating_bank(octave: Octave, width: int) -> FilterBank:
@@ -82,9 +96,9 @@ def _decimating_bank(octave: Octave, width: int) -> FilterBank:
         return build_bank(octave, hop=length)
     # The spectrum of |W|^2 falls as exp(-(scale omega / 2)^2): to 5e-5 at the Nyquist frequency of this step.
     step = prev_fast_len(max(1, int(min(min(octave.scales) / 2, 1 / (high - low)))), real=True)
-    if length <= 8192 and length * width <= 2**19:
+    if _pools_at_once(length, width):
         return build_bank(octave, hop=length, step=step)
-    hop = segments.scalogram_hop(octave, width, step) if backend.on_cpu() else None
+    hop = segments.scalogram_hop(octave, width, step)
     return build_bank(octave, hop=hop, step=step) if hop else build_bank(octave, hop=length)
 
 

@@ -66,9 +66,12 @@ def test_every_transform_and_its_gradient_stay_split_under_jit_and_vmap(mesh, na
     function = with_gradient(jax.vmap(TRANSFORMS[name]))
     # These are the forms that several devices really run, and they are quicker to compile.
     with backend.forms("accelerator"):
-        compiled = compiled_without_collectives(function, jax.device_put(X, rows))
-    for sharding, result in zip(compiled.output_shardings, compiled.out_info, strict=True):
-        assert sharding.is_equivalent_to(rows, result.ndim)
+        x = jax.device_put(X, rows)
+        if mesh.explicit_axes:  # The types tell, which spares compiling.
+            assert [result.sharding.spec[0] for result in jax.eval_shape(function, x)] == ["d", "d"]
+        else:
+            shardings = compiled_without_collectives(function, x).output_shardings
+            assert [sharding.spec[0] for sharding in shardings] == ["d", "d"]
 
 
 @pytest.mark.parametrize("split", [P("d"), P(None, "d"), P()], ids=str)
