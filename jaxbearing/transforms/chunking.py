@@ -78,9 +78,11 @@ def _batchable(kernel: Kernel, limit: int, batch_axes: int) -> Kernel:
 
     @backend.pinned
     def by_rows(*arrays: Any) -> Any:
-        batch = jax.tree.leaves(arrays)[0].shape[:batch_axes]
+        signals = jax.tree.leaves(arrays)[0]
+        batch = signals.shape[:batch_axes]
         rows = jax.tree.map(lambda a: a.reshape(prod(batch), *a.shape[batch_axes:]), arrays)
-        return jax.tree.map(lambda a: a.reshape((*batch, *a.shape[1:])), in_chunks(kernel, limit, *rows))
+        result = in_chunks(kernel, limit, *rows, like=signals)
+        return jax.tree.map(lambda a: a.reshape((*batch, *a.shape[1:])), result)
 
     @custom_vmap
     def mapped(*arrays: Any) -> Any:
@@ -96,8 +98,11 @@ def _batchable(kernel: Kernel, limit: int, batch_axes: int) -> Kernel:
     return lambda *arrays: mapped(*arrays)
 
 
-def in_chunks(kernel: Kernel, limit: int, *arrays: Any) -> Any:
-    """Apply the kernel to equal chunks of at most `limit` entries of the arrays' first axis."""
+def in_chunks(kernel: Kernel, limit: int, *arrays: Any, like: Array) -> Any:
+    """Apply the kernel to equal chunks of at most `limit` entries of the arrays' first axis.
+
+    Under `shard_map` and `pmap`, the result varies over the same devices as `like` does.
+    """
     rows = jax.tree.leaves(arrays)[0].shape[0]
     if isinstance(rows, int) and 0 < rows <= limit:
         return kernel(*arrays)
@@ -105,26 +110,24 @@ def in_chunks(kernel: Kernel, limit: int, *arrays: Any) -> Any:
     chunk = (-(-rows // steps) if rows else 1) if isinstance(rows, int) else jax.core.min_dim(rows, limit)
     kernel = jax.jit(kernel)  # traced once, for its shapes and for the loop
     chunks = jax.tree.map(lambda a: jnp.zeros_like(a, shape=(chunk, *a.shape[1:])), arrays)
-    parts = kernel(*chunks)  # Only their shapes are used, and how they vary over devices under `shard_map`.
+    parts = jax.eval_shape(kernel, *chunks)
 
     def carried(a: Array) -> Array:
         # An accelerator may lay out more axes in an order of its own, and then copy the array whole.
         return a if backend.on_cpu() else a.reshape(a.shape[0], prod(a.shape[1:]))
 
-    def restored(a: Array, like: Array) -> Array:
-        return a.reshape(a.shape[0], *like.shape[1:])
+    def restored(a: Array, original: Array) -> Array:
+        return a.reshape(a.shape[0], *original.shape[1:])
 
     def fill(step: Array, result: Any) -> Any:
-        # JAX fails to lower a symbolic size as an int32 here if a kernel uses the same size as an int64.
-        stride = chunk if isinstance(chunk, int) else jnp.minimum(rows, limit)
         # The last chunk overlaps the one before it, which spares a padded copy of the batch.
-        start = jnp.minimum(step * stride, jnp.subtract(rows, stride))
+        start = jnp.minimum(step * chunk, rows - chunk)
         taken = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, chunk), inputs)
         part = jax.tree.map(carried, kernel(*jax.tree.map(restored, taken, arrays)))
         return jax.tree.map(lambda r, p: lax.dynamic_update_slice_in_dim(r, p, start, 0), result, part)
 
     inputs = jax.tree.map(carried, arrays)
-    result = jax.tree.map(lambda a: carried(jnp.zeros_like(a, shape=(rows, *a.shape[1:]))), parts)
+    result = jax.tree.map(lambda a: carried(jnp.zeros_like(like, a.dtype, (rows, *a.shape[1:]))), parts)
     if not isinstance(rows, int) or rows > 0:
         with jax.named_scope(LOOP_NAME):
             result = lax.fori_loop(0, steps, fill, result)

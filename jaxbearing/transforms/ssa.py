@@ -256,7 +256,7 @@ def _by_svd(rows: Array, window: int, members: np.ndarray, labels: tuple[int, ..
     if backend.on_cpu():
         return jax.lax.map(part, members).swapaxes(0, 1)
     at_once = max(1, backend.chunk_bytes() // (24 * window * rows.shape[1]) - 2)
-    return in_chunks(jax.vmap(part), at_once, members).swapaxes(0, 1)
+    return in_chunks(jax.vmap(part), at_once, members, like=rows).swapaxes(0, 1)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))

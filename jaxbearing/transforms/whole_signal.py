@@ -47,7 +47,7 @@ def transform(rows: Array, wavelets: Octave, finish: Callable[[Array], Array] = 
     if len(wavelets.scales) <= at_once:
         return of_scales(*tables)
     scale_first = jax.checkpoint(lambda *tables: of_scales(*tables).swapaxes(0, 1))
-    return in_chunks(scale_first, max(1, at_once // 2), *tables).swapaxes(0, 1)
+    return in_chunks(scale_first, max(1, at_once // 2), *tables, like=rows).swapaxes(0, 1)
 
 
 def _fft_size(wavelets: Octave) -> int:

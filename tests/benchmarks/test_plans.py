@@ -52,7 +52,7 @@ def test_a_loop_of_unknown_length_makes_the_host_wait():
 
 
 def test_the_loop_over_chunks_is_recognised_in_a_compiled_program():
-    compiled = jax.jit(lambda x: in_chunks(jnp.sort, 10, x)).lower(np.zeros((50, 8), "f4")).compile()
+    compiled = jax.jit(lambda x: in_chunks(jnp.sort, 10, x, like=x)).lower(np.zeros((50, 8), "f4")).compile()
     assert program.count(compiled.as_text())["chunks"] == 5
 
 

@@ -173,6 +173,14 @@ def test_pmap_export_and_an_empty_batch():
     assert not jax.config.jax_enable_x64
 
 
+def test_the_svd_solver_exports_with_a_symbolic_batch():
+    batch = jax.ShapeDtypeStruct(export.symbolic_shape("b, 256"), np.float32)
+    by_svd = jax.jit(partial(jb.ssa, window=9, rank=2, solver="svd"))
+    x = noise(1, 256)
+    found = export.export(by_svd, platforms=["cpu", "cuda"])(batch).call(x)
+    assert error(found, [reference(x[0], 9, range(2))]) < 1e-6
+
+
 def test_lowers_for_cuda_with_its_gradient():
     step = jax.jit(jax.value_and_grad(lambda x: denoise(x).sum()))
     module = export.export(step, platforms=["cuda"])(noise(300, TIME)).mlir_module()
