@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from rich.console import Console
 
 from benchmarks import tables
 
@@ -36,14 +35,13 @@ def main(arguments: list[str] | None = None) -> int:
         return run(options.cases, quick=options.quick, markdown=options.markdown, json_file=options.json)
     report = json.loads(options.show.read_text()) if options.show else _begin(options)
 
-    console = Console(width=None if sys.stdout.isatty() else 200, markup=False, highlight=False)
     print(tables.conditions(report), end="\n\n")
     stored = [case for case in tables.cases(report) if case in (options.cases or [case])]
     for case in stored if options.show else _measured(report, options):
         if options.markdown:
             print(tables.markdown(report, case), flush=True)
         else:
-            console.print(tables.detailed(report, case))
+            print(tables.detailed(report, case), flush=True)
         if options.json:  # after each case, so that an interrupted run keeps what it measured
             options.json.write_text(json.dumps(report, indent=1))
     if options.plot:

@@ -23,6 +23,7 @@ from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training import parallel, steps
 from jaxbearing.training.feed import epoch_picks, feed
 from jaxbearing.training.loop import new_network
+from jaxbearing.training.stepper import Stepper
 from jaxbearing.training.table import FeatureTable
 
 CLASSES = 10
@@ -67,7 +68,8 @@ class Job:
 def with_flax(job: Job, precision: str) -> Call:
     """The trainer's own feed and compiled steps. Returns the epoch's summed objective, as every side does."""
     devices, per_epoch = job.table.devices, len(job.table) // job.batch
-    graph, state = steps.start(job.network, devices, precision)
+    stepper = Stepper.of(job.network, TARGETS["class"], devices, precision)
+    state = stepper.replicate(steps.first_state(job.network))
     dispatches = feed(job.table, job.truth, job.scaling, job.batch, seed=0, epochs=ENDLESS)
     rates = np.full(per_epoch, RATE, np.float32)
 
@@ -75,7 +77,7 @@ def with_flax(job: Job, precision: str) -> Call:
         nonlocal state
         unread = []
         for _, span, examples in dispatches:
-            state, scores = steps.advance(graph, TARGETS["class"], devices, state, examples, rates[span])
+            state, scores = stepper.advance(state, examples, rates[span])
             unread.append(scores)
             if span.stop == per_epoch:
                 break
@@ -100,7 +102,8 @@ def forward_flops(network: nnx.Module, features: dict) -> float:
 def with_stock_conv(job: Job) -> Call:
     """A Python loop of single steps, because `lax.conv`'s gradients are far slower inside a compiled loop."""
     devices, epochs = job.table.devices, job.epochs()
-    graph, state = steps.start(on_stock_conv(job.network), devices)
+    graph = nnx.graphdef(on_stock_conv(job.network))
+    state = parallel.replicate(steps.first_state(job.network), devices)
     examples = parallel.replicate((job.features(), job.truth), devices)
 
     def gather_and_step(state: steps.TrainState, examples: steps.Examples, rows: jax.Array) -> tuple:

@@ -10,6 +10,7 @@ from flax import nnx
 from torch import Tensor, nn
 from torch.nn import functional
 
+from jaxbearing.layers import normalisation
 from jaxbearing.layers.gnconv import GnBlock, GnConv
 from jaxbearing.layers.pooling import max_pool, overlapping_max_pool
 from jaxbearing.models import cnn1d
@@ -262,6 +263,8 @@ TWINS: dict[Any, Any] = {
     nnx.Conv: Conv,
     nnx.LayerNorm: LayerNorm,
     nnx.BatchNorm: BatchNorm,
+    normalisation.LayerNorm: LayerNorm,
+    normalisation.BatchNorm: BatchNorm,
     nnx.Linear: linear,
     nnx.Sequential: lambda layers: nn.Sequential(*map(twin, layers.layers)),
     GnConv: Gated,

@@ -1,6 +1,6 @@
 """Both methods' features, inference and training step, as the trainer hands them to a GPU."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,31 +9,39 @@ import numpy as np
 from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from benchmarks.plans.case import Budget, Case
+from benchmarks.plans.case import EVERY_TARGET, Budget, Case
 from jaxbearing import backend
 from jaxbearing.inference.batching import BLOCK
 from jaxbearing.inference.forward import ScalingArrays, forward, window_features
 from jaxbearing.methods import MFFD, MTSFFM
 from jaxbearing.methods.base import Context, Method
 from jaxbearing.methods.targets import TARGETS
-from jaxbearing.training import parallel, steps
+from jaxbearing.training import parallel
+from jaxbearing.training.stepper import STEPS_PER_DISPATCH, Stepper, program_of
+from jaxbearing.training.steps import first_state
 
 CLASSES = 10
 WINDOWS = backend.GPU_BATCHING.windows  # in a batch, on each card
-TRANSFORM_LAUNCHES = 60
-STEPS = steps.STEPS_PER_DISPATCH
+STEPS = STEPS_PER_DISPATCH
+# MFFD's features are three transforms of up to 60 launches each. Inference may take twice that.
+FEATURES, INFERENCE = Budget(180), Budget(360)
+# The most launches of a step on one card, and on two. Release 0.3.0 took 438 and 598 for MFFD, 624 for its
+# paper preset, and 258 and 342 for MTSF-FM. The budgets are below those, and a quarter below for MFFD.
+STEP_LAUNCHES: dict[str, tuple] = {
+    "MFFD": (MFFD(), 328, 448),
+    "MFFD's paper preset": (MFFD.paper(), 623),
+    "MTSF-FM": (MTSFFM(), 257, 341),
+}
 
 
-def _split(tree: Any, devices: Sequence[jax.Device]) -> Any:
-    """Arrays of these shapes on each device, joined along their first axes."""
-    rows = NamedSharding(Mesh(np.array(devices), (parallel.AXIS,)), PartitionSpec(parallel.AXIS))
+def _lowered(program: Any, devices: Sequence[jax.Device], *arguments: Any) -> jax.stages.Lowered:
+    """Lower a `pmap` for arguments of these shapes on each card."""
+    by_card = NamedSharding(Mesh(np.array(devices), (parallel.AXIS,)), PartitionSpec(parallel.AXIS))
 
-    def joined(leaf: Any) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(
-            (len(devices) * leaf.shape[0], *leaf.shape[1:]), leaf.dtype, sharding=rows
-        )
+    def stacked(leaf: Any) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((len(devices), *leaf.shape), leaf.dtype, sharding=by_card)
 
-    return jax.tree.map(joined, tree)
+    return program.lower(*jax.tree.map(stacked, arguments))
 
 
 def _floats(*shape: int) -> Any:
@@ -58,40 +66,45 @@ def _network(method: Method) -> nnx.Module:
 def _features(method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
     """One augmented copy of a batch."""
     seeds = jax.ShapeDtypeStruct((WINDOWS // BLOCK, 2), np.uint32)
-    batch = _split((*_batch(method), seeds), devices)
-    return jax.jit(partial(window_features, method)).lower(_floats(method.channel_count), *batch)
+    program = jax.pmap(partial(window_features, method), parallel.AXIS, devices=devices)
+    return _lowered(program, devices, _floats(method.channel_count), *_batch(method), seeds)
 
 
 def _inference(method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
+    """From raw windows to logits."""
     network = _network(method)
     network.eval()
     moments = {name: _floats(shape[-1]) for name, shape in _shapes(method).items()}
     scaling = ScalingArrays(_floats(method.channel_count), moments, moments)
-    return jax.jit(partial(forward, method)).lower(network, scaling, *_split(_batch(method), devices))
+    program = jax.pmap(partial(forward, method), parallel.AXIS, devices=devices)
+    return _lowered(program, devices, network, scaling, *_batch(method))
 
 
 def _dispatch(method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
-    """The trainer's own program, which takes `STEPS` steps."""
-    graph, *variables = nnx.split(_network(method), nnx.Param, ...)
-    rows = STEPS, method.recipe.batch_size // len(devices)
+    """The trainer's own program, with the batch shared out among the cards."""
+    network, rows = _network(method), (STEPS, method.recipe.batch_size // len(devices))
+    stepper = Stepper.of(network, TARGETS["class"], tuple(devices))
+    state = jax.eval_shape(lambda network: stepper.packed(first_state(network)), network)
     features = {name: _floats(*rows, *shape) for name, shape in _shapes(method).items()}
-    state, count = jax.eval_shape(steps.initial_state, *variables), jax.ShapeDtypeStruct((), np.int32)
-    arguments = state, (features, _floats(*rows, CLASSES)), _floats(STEPS), count
-    on_each = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, *leaf.shape), leaf.dtype), arguments)
-    program = steps.stepper(graph, TARGETS["class"], tuple(devices), backend.GPU_BATCHING.fixed_trip_count)
-    return program.lower(*_split(on_each, devices))  # type: ignore[attr-defined]
+    examples, count = (features, _floats(*rows, CLASSES)), jax.ShapeDtypeStruct((), np.int32)
+    return _lowered(program_of(stepper), devices, state, examples, _floats(STEPS), count)
+
+
+def _lower(build: Callable, method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
+    with backend.forms("accelerator"):
+        return build(method, devices)
 
 
 def cases() -> Iterator[Case]:
-    for name, method, step_launches in (
-        ("MFFD", MFFD(), 328),
-        ("MFFD's paper preset", MFFD.paper(), 468),
-        ("MTSF-FM", MTSFFM(), 257),
-    ):
-        yield Case(f"{name}, features", partial(_features, method), Budget(3 * TRANSFORM_LAUNCHES))
-        yield Case(f"{name}, inference", partial(_inference, method), Budget(None))
-        yield Case(
-            f"{name}, {STEPS} training steps",
-            partial(_dispatch, method),
-            Budget(STEPS * step_launches, collectives=None),
-        )
+    for name, (method, *most_launches) in STEP_LAUNCHES.items():
+        is_default = method == type(method)()
+        targets = EVERY_TARGET if is_default else EVERY_TARGET[:1]
+        yield Case(f"{name}, features", partial(_lower, _features, method), FEATURES, targets)
+        yield Case(f"{name}, inference", partial(_lower, _inference, method), INFERENCE, targets)
+        for cards, launches in enumerate(most_launches, 1):
+            yield Case(
+                f"{name}, {STEPS} training steps on {'one card' if cards == 1 else 'two cards'}",
+                partial(_lower, _dispatch, method),
+                Budget(STEPS * launches, collectives=0 if cards == 1 else None),
+                tuple(target for target in targets if target[1] == cards),
+            )

@@ -1,11 +1,8 @@
 """Plans as a table for the terminal, or for the manual."""
 
-import sys
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from jaxbearing.report.table import Table
 
 HEADERS = ("Launches", "Allowed", "Chunks", "Traffic", "Float64", "MiB held", "Collectives", "Host waits")
 
@@ -16,17 +13,15 @@ def show(records: list[dict[str, Any]], *, markdown: bool) -> None:
         by_launches = sorted(records, key=lambda record: (record["launches"], record["temporary_bytes"]))
         worst = {record["case"]: record for record in by_launches}
         names = dict.fromkeys(record["case"] for record in records)
-        rows = [["Case", *HEADERS], ["---", *["--:"] * len(HEADERS)]]
-        rows += [[name, *_figures(worst[name])] for name in names]
-        print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        print(Table(["Case", *HEADERS], [[name, *_figures(worst[name])] for name in names]).markdown())
         return
-    table = Table("Case", "Cards", box=box.SIMPLE_HEAD)
-    for header in (*HEADERS, "Budget"):
-        table.add_column(header, justify="right")
+    table = Table(["Case", "Cards", *HEADERS, "Budget"], [])
     for record in records:
         verdict = "BROKEN" if record["breaches"] else "kept"
-        table.add_row(record["case"], f"{record['cards']} x {record['card']}", *_figures(record), verdict)
-    Console(width=None if sys.stdout.isatty() else 200, markup=False, highlight=False).print(table)
+        table.rows.append(
+            [record["case"], f"{record['cards']} x {record['card']}", *_figures(record), verdict]
+        )
+    print(table.text())
 
 
 def _figures(record: dict[str, Any]) -> list[str]:

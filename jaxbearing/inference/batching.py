@@ -88,7 +88,10 @@ def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
 
     @wraps(function)
     def call(method: Method, *arrays: Any) -> Result:
-        return (on_one_core if runs_in_threads(method) else plain)(method, *arrays)
+        if backend.is_tracing():  # The caller's program may be for any platform.
+            return plain(method, *arrays)
+        with backend.own_forms():
+            return (on_one_core if runs_in_threads(method) else plain)(method, *arrays)
 
     return call
 

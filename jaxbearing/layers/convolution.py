@@ -23,6 +23,9 @@ def convolve(
     def stock(x: Array, kernel: Array) -> Array:
         return lax.conv_general_dilated(x, kernel, strides, padding, **options)
 
+    def fenced(x: Array, kernel: Array) -> Array:
+        return _channels_last(stock(_channels_last(x), kernel))
+
     if any(rate != 1 for rate in (*options["lhs_dilation"], *options["rhs_dilation"])):
         return stock(x, kernel)
     size, groups = kernel.shape[:-2], options["feature_group_count"]
@@ -38,7 +41,16 @@ def convolve(
     if is_one_product and len(size) == 2:
         return tiled(x, kernel, options["precision"])
     on_cpu = matrix_form(x, kernel, tuple(strides), pads, groups)
-    return backend.by_platform(x, kernel, cpu=on_cpu, accelerator=stock) if on_cpu else stock(x, kernel)
+    return backend.by_platform(x, kernel, cpu=on_cpu or stock, accelerator=fenced if groups > 1 else stock)
+
+
+def _channels_last(x: Array) -> Array:
+    """Hold an array to this layout in memory.
+
+    On some cards cuDNN puts channels first. Otherwise that layout spreads to the neighbouring 1x1
+    convolutions, whose products the XLA of jax 0.10 then fails to compile.
+    """
+    return lax.optimization_barrier(lax.collapse(x, 0, x.ndim - 1)).reshape(x.shape)
 
 
 def _promoted(arrays: Any, /, **options: Any) -> Any:

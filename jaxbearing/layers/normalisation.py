@@ -37,9 +37,9 @@ class BatchNorm(nnx.BatchNorm):
         if not self.use_fast_variance:
             # Any sample lies within a few deviations of the mean, which keeps the variance's digits.
             sample = x[tuple(size // 2 for size in x.shape[:-1])]
-            origin = self._over_devices(lax.stop_gradient(sample))
+            (origin,) = self._over_devices(lax.stop_gradient(sample))
             x -= lax.broadcast_to_rank(origin, x.ndim)
-        offset, square = self._over_devices((channel_means(x), channel_means(x**2)))
+        offset, square = self._over_devices(channel_means(x), channel_means(x**2))
         variance = jnp.maximum(square - offset**2, 0)
 
         gain = self.scale[...] * lax.rsqrt(variance + self.epsilon)
@@ -47,10 +47,13 @@ class BatchNorm(nnx.BatchNorm):
         mean, variance = lax.stop_gradient((origin + offset, variance))
         return y, self._running(self.mean[...], mean), self._running(self.var[...], variance)
 
-    def _over_devices(self, values: Any) -> Any:
-        if self.axis_name is None:
+    def _over_devices(self, *values: Array) -> Any:
+        """The mean of each over the devices. They travel as one array, which takes the fewest launches."""
+        if self.axis_name is None or lax.axis_size(self.axis_name) == 1:
             return values
-        return lax.pmean(values, self.axis_name, axis_index_groups=self.axis_index_groups)
+        return jnp.unstack(
+            lax.pmean(jnp.stack(values), self.axis_name, axis_index_groups=self.axis_index_groups)
+        )
 
     def _running(self, average: Array, value: Array) -> Array:
         return self.momentum * average + (1 - self.momentum) * value

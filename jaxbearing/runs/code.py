@@ -14,6 +14,7 @@ import jax
 import numpy as np
 from flax import nnx
 
+from jaxbearing import backend
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference.batching import batch_size, context_of, on_first_device
 from jaxbearing.inference.forward import Scaling, classify, for_inference, window_features
@@ -66,7 +67,8 @@ def _probe_features(method: Method, shape: tuple[int, ...], context_row: bytes) 
     unit, samples, context = on_first_device((np.ones(shape[1], np.float32), _noise(shape), context))
     seeds = block_seeds(0, 0, shape[0], 1) if method.recipe.draws > 1 else None
     features = window_features(method, unit, samples, context, seeds)
-    program = jax.jit(partial(window_features, method)).lower(unit, samples, context, seeds)
+    with backend.own_forms():
+        program = jax.jit(partial(window_features, method)).lower(unit, samples, context, seeds)
     shapes = tuple((name, values.shape[1:]) for name, values in features.items())
     return _code(method, [program], features.values()), shapes
 
@@ -75,7 +77,8 @@ def _probe_features(method: Method, shape: tuple[int, ...], context_row: bytes) 
 def _probe_network(method: Method, shapes: tuple, classes: int, batch: int) -> Code:
     features = on_first_device({name: _noise((batch, *shape)) for name, shape in shapes})
     build = new_network.trace(method, shapes, classes, jax.random.key(0))
-    as_built = jax.jit(lambda network, features: network(features)).lower(build.out_info, features)
+    with backend.own_forms():
+        as_built = jax.jit(lambda network, features: network(features)).lower(build.out_info, features)
 
     # NumPy's weights, which stay the same when a release of JAX or Flax draws others.
     network = new_network(method, shapes, classes, jax.random.key(0))

@@ -4,7 +4,7 @@ import io
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -78,12 +78,12 @@ class Checkpoints:
                 self._folder, f"checkpoints need {needed / 1e6:.3g} MB, {free / 1e6:.3g} are free"
             )
 
-    def offer(self, position: Position, replicated: TrainState, *, last: bool) -> None:
+    def offer(self, position: Position, fetch_state: Callable[[], TrainState], *, last: bool) -> None:
         """Save if it is time, or if this is the last step and it is to be kept."""
         is_due = self._keep_last if last else time.monotonic() >= self._due
         if not (is_due and parallel.is_first_process()):
             return
-        state = parallel.first_copy(replicated)
+        state = fetch_state()
         self.require_room(state, copies=1)
         arrays = {name: np.asarray(_without_keys(leaf)) for name, leaf in _named(state).items()}
         arrays["position"] = np.frombuffer(msgspec.json.encode(position), np.uint8)

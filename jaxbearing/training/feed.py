@@ -12,7 +12,8 @@ from jaxbearing.inference.batching import batches, padded
 from jaxbearing.inference.forward import Scaling, ScalingArrays, standardise
 from jaxbearing.methods.base import Features
 from jaxbearing.training import parallel
-from jaxbearing.training.steps import STEPS_PER_DISPATCH, Examples
+from jaxbearing.training.stepper import STEPS_PER_DISPATCH
+from jaxbearing.training.steps import Examples
 from jaxbearing.training.table import FeatureTable
 
 

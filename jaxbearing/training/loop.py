@@ -16,10 +16,11 @@ from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method
 from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.targets import TARGETS
-from jaxbearing.training import parallel, steps
+from jaxbearing.training import steps
 from jaxbearing.training.checkpoints import Checkpoints, Position
 from jaxbearing.training.feed import feed
 from jaxbearing.training.review import Epoch, review
+from jaxbearing.training.stepper import Stepper
 from jaxbearing.training.table import FeatureTable
 
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, a status
@@ -65,15 +66,16 @@ def train(
         at.steps, rates.size, f"resuming at step {at.steps} of {rates.size}" if at.steps else "compiling"
     )
     model = _untrained(method, table.windows, at, seed)
-    graph, state = steps.start(model.network, devices, recipe.precision)
+    state = steps.first_state(model.network)
     if saved:
-        first = parallel.first_copy(state)
-        saved.require_room(first, copies=1 if at.steps else 2)  # The last stays until the next is whole.
-        state = parallel.replicate(saved.restored(first), devices) if at.steps else state
+        saved.require_room(state, copies=1 if at.steps else 2)  # The last stays until the next is whole.
+        state = saved.restored(state) if at.steps else state
+    stepper = Stepper.of(model.network, target, devices, recipe.precision)
+    state = stepper.replicate(state)
 
     truth, unread = table.truth(target, model.classes), []
     for epoch, span, examples in feed(table, truth, at.scaling, batch, seed, recipe.epochs, at.steps):
-        state, scores = steps.advance(graph, target, devices, state, examples, rates[epoch, span])
+        state, scores = stepper.advance(state, examples, rates[epoch, span])
         unread.append(scores)
         ends_epoch = span.stop == per_epoch
         if not ends_epoch and len(unread) < backend.batching().dispatches_per_log:
@@ -90,11 +92,11 @@ def train(
             )
         _, loss, accuracy = (total / span.stop for total in at.totals)
         if ends_epoch:
-            model = _with_weights(model, parallel.first_copy(state._replace(moments=())))
+            model = _with_weights(model, stepper.first_copy(state))
             at.history.append(review(model, loss, accuracy, table, validation))
             at.totals = [0.0] * 3
         if saved:
-            saved.offer(at, state, last=at.steps == rates.size)
+            saved.offer(at, partial(stepper.first_copy, state), last=at.steps == rates.size)
         progress(at.steps, rates.size, f"epoch {epoch + 1}/{recipe.epochs}, loss {loss:.3f}")
     return model, at.history
 

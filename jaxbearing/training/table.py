@@ -10,6 +10,7 @@ from typing import Self
 import jax
 import numpy as np
 
+from jaxbearing import backend
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference import batching
 from jaxbearing.inference.batching import BLOCK, batches, download, map_batches, padded
@@ -219,9 +220,9 @@ def shapes_of(method: Method, windows: Windows) -> dict[str, tuple[int, ...]]:
     size, channels = batching.batch_size(windows), len(windows.recordings[0].channels)
     samples = jax.ShapeDtypeStruct((size, channels, windows.size), np.float32)
     context = batching.context_of(method, windows[np.zeros(size, int)])
-    features = jax.eval_shape(
-        partial(window_features, method), np.ones(channels, np.float32), samples, context
-    )
+    unit = np.ones(channels, np.float32)
+    with backend.own_forms():
+        features = jax.eval_shape(partial(window_features, method), unit, samples, context)
     return {name: values.shape[1:] for name, values in features.items()}
 
 

@@ -10,6 +10,7 @@ import pytest
 from flax import nnx
 
 import jaxbearing as jb
+from jaxbearing import backend
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.inference.arrays import read_arrays
@@ -71,6 +72,13 @@ def test_a_stopped_run_goes_on_to_the_same_end(tmp_path, whole, step, later):
     assert_same(run(tmp_path, progress=lambda *report: reports.append(report)), whole)
     assert [done for done, _, status in reports if status.startswith("epoch")] == later
     assert [path.name for path in tmp_path.glob("step-*")] == ["step-52"]
+
+
+def test_a_gpu_s_packed_weights_are_saved_by_name_and_resume_to_the_same_end(tmp_path):
+    with backend.forms("accelerator"):
+        interrupt(tmp_path, 26)
+        assert "moments.mu.head.kernel" in read_arrays(tmp_path / "step-26", limit=10**6)
+        assert_same(run(tmp_path), run(None))
 
 
 @pytest.fixture(scope="module")

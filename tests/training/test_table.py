@@ -159,17 +159,16 @@ def test_each_device_holds_the_features_of_its_own_half():
 
 
 @pytest.mark.parametrize("devices", [1, TWO_DEVICES])
-def test_a_gpu_s_batches_and_loop_train_the_model_that_a_cpu_s_do(monkeypatch, devices):
-    """Many blocks to a batch, surplus steps that are discarded, and a loss that is seldom read."""
+def test_a_gpu_s_batches_and_loop_train_the_model_that_a_cpu_s_do(devices):
+    """Many blocks to a batch, packed weights, surplus steps that are discarded, and a loss seldom read."""
     windows, results, reports = Windows.cut(tones(), 32, 8), [], []
-    for batching in (backend.CPU_BATCHING, backend.GPU_BATCHING):
-        monkeypatch.setattr(backend, "batching", lambda batching=batching: batching)
+    for platform in ("cpu", "accelerator"):
         reports.clear()
-        model, history = run(
-            AUGMENTED, windows, devices=devices, progress=lambda *report: reports.append(report)
-        )
+        with backend.forms(platform):
+            model, history = run(AUGMENTED, windows, devices=devices, progress=lambda *r: reports.append(r))
+            probabilities = model.predict(tones()[0]).window_probabilities
         losses = [(epoch.loss, epoch.validation_loss) for epoch in history]
-        results.append((weights_of(model), np.array(losses), model.predict(tones()[0]).window_probabilities))
+        results.append((weights_of(model), np.array(losses), probabilities))
     chex.assert_trees_all_close(*results, atol=1e-3)
     assert [done for done, _, status in reports if status.startswith("epoch")] == [20, 40, 60, 80]
 

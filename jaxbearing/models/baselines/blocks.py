@@ -13,9 +13,8 @@ from jaxbearing.layers.initialisation import HE, draw_kernels
 
 Layer = Callable[[Array], Array]
 
-BatchNorm = partial(
-    normalisation.BatchNorm, momentum=0.9
-)  # so that the running statistics settle in a short run
+# With this momentum, the running statistics settle in a short run.
+BatchNorm = partial(normalisation.BatchNorm, momentum=0.9)
 
 
 class Encoder(nnx.Sequential):
