@@ -28,7 +28,7 @@ FEATURES, INFERENCE = Budget(180), Budget(360)
 # The most launches of a step on one card, and on two. Release 0.3.0 took 438 and 598 for MFFD, 624 for its
 # paper preset, and 258 and 342 for MTSF-FM. The budgets are below those, and a quarter below for MFFD.
 STEP_LAUNCHES: dict[str, tuple] = {
-    "MFFD": (MFFD(), 328, 448),
+    "MFFD": (MFFD(), 0.75 * 438, 0.75 * 598),
     "MFFD's paper preset": (MFFD.paper(), 623),
     "MTSF-FM": (MTSFFM(), 257, 341),
 }
@@ -105,6 +105,6 @@ def cases() -> Iterator[Case]:
             yield Case(
                 f"{name}, {STEPS} training steps on {'one card' if cards == 1 else 'two cards'}",
                 partial(_lower, _dispatch, method),
-                Budget(STEPS * launches, collectives=0 if cards == 1 else None),
+                Budget(int(STEPS * launches), collectives=0 if cards == 1 else None),
                 tuple(target for target in targets if target[1] == cards),
             )

@@ -25,7 +25,16 @@ def group_count(x: Array) -> int:
 def channel_means(x: Array) -> Array:
     """`[batch, ..., channel]` to `[channel]`."""
     sums = x.reshape(group_count(x), -1, x.shape[-1]).sum(axis=1)
-    return _total(sums) / math.prod(x.shape[:-1])
+    return _total(_fenced(sums)) / math.prod(x.shape[:-1])
+
+
+@jax.custom_jvp
+def _fenced(sums: Array) -> Array:
+    """Without a barrier, XLA may sum each group in a launch of its own. The gradient needs none."""
+    return jax.lax.optimization_barrier(sums)
+
+
+_fenced.defjvp(lambda primals, tangents: (_fenced(*primals), *tangents))
 
 
 def per_example(values: Array, x: Array) -> Array:
@@ -40,10 +49,21 @@ def per_example(values: Array, x: Array) -> Array:
     return backend.by_platform(values, cpu=lambda v: jnp.broadcast_to(v, shape), accelerator=in_groups)
 
 
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def copies(values: Array, groups: int) -> Array:
+    """One for each group, on a new first axis. Unlike a plain broadcast, its gradient is additions."""
+    return jnp.broadcast_to(values, (groups, *values.shape))
+
+
+@copies.defjvp
+def _copy_tangents(groups: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Here it is the gradient that is a sum, and so needs the barrier.
+    return copies(primals[0], groups), jax.lax.optimization_barrier(_stacked(tangents[0], groups))
+
+
 # These two are jitted so that their many additions are traced once for each shape, and not for each layer.
 @partial(jax.jit, static_argnums=1)
-def copies(values: Array, groups: int) -> Array:
-    """One for each group, on a new first axis. Unlike a broadcast, this has additions as its gradient."""
+def _stacked(values: Array, groups: int) -> Array:
     wide = values.astype(jnp.promote_types(values.dtype, jnp.float32))  # so that bfloat16 rounds only once
     return jnp.stack([wide] * groups).astype(values.dtype)
 
