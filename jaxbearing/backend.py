@@ -20,6 +20,8 @@ ONE_THREAD = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
+# For a program that runs once, and would take far longer to optimise than to run.
+RUNS_ONCE = {"xla_backend_optimization_level": 0}
 HOST_TABLE_BYTES = 2**30
 
 # A CPU works on pieces that stay in its cache.

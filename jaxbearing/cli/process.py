@@ -9,7 +9,7 @@ import jax
 import platformdirs
 
 CACHE_BYTES = 2**30
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
 
 
 def set_up(devices: int | None = None) -> None:
@@ -25,7 +25,8 @@ def set_up(devices: int | None = None) -> None:
 def keep_freed_memory() -> None:
     """XLA frees its large buffers after every call, and glibc would fault their pages in again each time."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((M_TRIM_THRESHOLD, 2**29), (M_MMAP_MAX, 0), (M_ARENA_MAX, 1)):
+        # The padding keeps each thread's heaps too. One arena for all threads would slow compiling down.
+        for option, value in ((M_TRIM_THRESHOLD, 2**29), (M_MMAP_MAX, 0), (M_TOP_PAD, 2**27)):
             ctypes.CDLL(None).mallopt(option, value)
 
 

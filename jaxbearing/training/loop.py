@@ -37,7 +37,7 @@ def learning_rates(recipe: Recipe, total: int) -> np.ndarray:
     return (recipe.learning_rate * rise * fall).astype(np.float32)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(jax.jit, static_argnums=(0, 1, 2), compiler_options=backend.RUNS_ONCE)
 def new_network(method: Method, shapes: tuple, classes: int, key: jax.Array) -> nnx.Module:
     # Jitted as a whole, or each layer's initialiser would be compiled apart.
     return method.network(dict(shapes), classes, nnx.Rngs(key))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import nnx
 from jaxtyping import Array
@@ -25,9 +26,12 @@ class TrainState(NamedTuple):
 Examples = tuple[Features, Array]  # standardised features and truth, with a row for each window
 
 
-@jax.jit
 def initial_state(parameters: nnx.State, statistics: nnx.State) -> TrainState:
-    return TrainState(parameters, statistics, ADAM.init(parameters))
+    # Adam starts from zeros, and NumPy's need no compiling.
+    moments = jax.tree.map(
+        lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(ADAM.init, parameters)
+    )
+    return TrainState(parameters, statistics, moments)
 
 
 def first_state(network: nnx.Module) -> TrainState:
