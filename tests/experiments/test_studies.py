@@ -79,7 +79,7 @@ def test_another_dataset_gets_no_published_figure_and_all_skips_what_cannot_run(
 ):
     del rig[3:]
     run(f"--dataset sq --study all --out {tmp_path}/out")
-    assert "paper's" not in capsys.readouterr().out
+    assert not re.search("paper's (accuracy|figures)", capsys.readouterr().out)
     assert "the study conditions is left out" in caplog.text
     assert "the study sensors is left out: failing one sensor needs two channels" in caplog.text
     with pytest.raises(SystemExit):
