@@ -34,7 +34,7 @@ def _fenced(sums: Array) -> Array:
     return jax.lax.optimization_barrier(sums)
 
 
-_fenced.defjvp(lambda primals, tangents: (_fenced(*primals), *tangents))
+_fenced.defjvp(lambda primals, tangents: (_fenced(primals[0]), tangents[0]))
 
 
 def per_example(values: Array, x: Array) -> Array:
