@@ -37,6 +37,7 @@ def _usual() -> Iterator[Case]:
     batch = (4096, 2048)
     yield from _both("ssa", batch, SSA, window=32, rank=8)
     yield from _both("ssa", batch, SSA, window=128, rank=8)
+    yield from _both("ssa", batch, SSA, window=32, rank="auto")
     yield from _both("ssa", (10_000, 2048), SSA, window=512, rank=8)
     yield from _both("ssa_components", batch, SSA, window=32, groups=[[0, 1], [2, 3], 4])
     yield from _both("ssa_spectrum", batch, SSA, window=128)

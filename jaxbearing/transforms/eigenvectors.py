@@ -34,10 +34,33 @@ def _perturb(labels: tuple[int, ...], primals: tuple[Array], tangents: tuple[Arr
     return leading, rotation(values, vectors, leading @ tangents[0], labels)
 
 
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def chosen_eigenvectors(covariance: Array, choose: Callable[[Array], Array]) -> Array:
+    """All the eigenvectors `[rows, size, size]`, with zeros for those whose eigenvalues `choose` rejects.
+
+    The caller must use the chosen vectors only through their span.
+    """
+    values, vectors = descending_eigh(covariance)
+    return vectors * choose(values)[..., None]
+
+
+@chosen_eigenvectors.defjvp
+def _perturb_chosen(choose: Callable, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    values, vectors = descending_eigh(primals[0])
+    is_chosen = choose(values)
+    chosen = vectors * is_chosen[..., None]
+    return chosen, _rotation_towards(values, vectors, chosen @ tangents[0], ~is_chosen[:, None])
+
+
 def rotation(values: Array, vectors: Array, change: Array, labels: tuple[int, ...]) -> Array:
     """du_i, the sum of u_j (u_j . dC u_i) / (lambda_i - lambda_j) over `vectors`. `change` is dC u_i."""
-    gaps = values[:, : len(labels), None] - values[:, None, :]
     apart = np.not_equal.outer(labels, labels + (-1,) * (values.shape[-1] - len(labels)))[None]
+    return _rotation_towards(values, vectors, change, apart)
+
+
+def _rotation_towards(values: Array, vectors: Array, change: Array, apart: Any) -> Array:
+    """The terms of that sum for which `apart[rows, i, j]` holds."""
+    gaps = values[:, : change.shape[1], None] - values[:, None, :]
     apart = apart & (jnp.abs(gaps) > RESOLUTION * values.sum(-1)[:, None, None])
     return ((change @ vectors.mT) / jnp.where(apart, gaps, jnp.inf)) @ vectors
 

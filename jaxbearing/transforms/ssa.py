@@ -7,7 +7,7 @@ in float32 it would lose the weak components that hold a fault beside a strong s
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +28,8 @@ from jaxbearing.transforms.arguments import (
 )
 from jaxbearing.transforms.chunking import RowBytes, in_chunks, map_chunks
 from jaxbearing.transforms.dispatch import detached, row_wise
-from jaxbearing.transforms.eigenvectors import each_matrix, leading_eigenvectors
+from jaxbearing.transforms.eigenvectors import chosen_eigenvectors, each_matrix, leading_eigenvectors
+from jaxbearing.transforms.grouping import Rule, kept_components
 
 MAX_DENSE_WINDOW = 8192
 SOLVERS = ("structured", "svd")
@@ -37,19 +38,43 @@ Groups = tuple[tuple[int, ...], ...]
 Route = Literal["svd", "lanczos", "dense", "projector"]
 
 
-def ssa(x: ArrayLike, *, window: int, rank: int, solver: str = "structured") -> Array:
-    """The sum of the `rank` leading components of each signal, `[..., time]` to `[..., time]`.
+def ssa(
+    x: ArrayLike, *, window: int, rank: int | float | Literal["auto"], solver: str = "structured"
+) -> Array:
+    """Denoise each signal by keeping its leading components, `[..., time]` to `[..., time]`.
 
     With X = hankelize(x) and U its leading left singular vectors, this is diagonal_average(U U^T X). The
-    signal is not centred. `solver="svd"` takes those very steps; the default gets there without forming X.
+    signal is not centred.
+
+    Args:
+        x: Real signals.
+        window: The number of rows of X, in samples.
+        rank: A whole number keeps that many components. A fraction between 0 and 1 keeps the fewest that
+            hold that share of the energy. `"auto"` keeps components until the rest look like white noise.
+            The last two choose for each signal by itself.
+        solver: `"svd"` takes the very steps above. The default gets the same result without forming X.
+
+    Returns:
+        The sum of the components that were kept.
 
     >>> tone = np.sin(0.3 * np.arange(200))
     >>> bool(np.allclose(ssa(tone, window=20, rank=2), tone, atol=1e-5))
     True
     """
     x, window = _checked(x, window, solver)
-    rank = as_integer("rank", rank, 1, window, "the window")
-    return _ssa(x, window=_solvable_side(x, window, rank), rank=rank, solver=solver)
+    rank = as_rank(rank, window)
+    if isinstance(rank, int):
+        return _ssa(x, window=_solvable_side(x, window, rank), rank=rank, solver=solver)
+    return _ssa_by_rule(x, window=_solvable_side(x, window, window), rule=rank, solver=solver)
+
+
+def as_rank(rank: Any, window: int, name: str = "rank") -> int | Rule:
+    """Return a count of components as an `int`, a share of the energy as a `float`, or "auto"."""
+    if isinstance(rank, str) and rank == "auto":
+        return "auto"
+    if isinstance(rank, float | np.floating) and 0 < rank < 1:
+        return float(rank)
+    return as_integer(name, rank, 1, window, 'the window; or a share of the energy below 1, or "auto"')
 
 
 def ssa_components(
@@ -154,6 +179,23 @@ def _ssa(x: Array, *, window: int, rank: int, solver: str) -> Array:
 
 
 @row_wise(_nanoseconds)
+def _ssa_by_rule(x: Array, *, window: int, rule: Rule, solver: str) -> Array:
+    """A rule reads the whole spectrum, so every vector is found, and those left out are set to zero."""
+    groups, members = (tuple(range(window)),), np.ones((1, window), bool)
+    route, choose = _route(x, window, groups, solver), partial(kept_components, rule, x.shape[-1])
+
+    def kernel(rows: Array, scale: Array) -> Array:
+        if route == "svd":
+            kept = _chosen_by_svd(rows, window, choose)
+        else:
+            basis = chosen_eigenvectors(trajectory.lag_covariance(rows, window), choose)
+            kept = _reconstruct(rows, basis, members, route, x.dtype)[:, 0]
+        return scale.astype(kept.dtype) * kept
+
+    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
+
+
+@row_wise(_nanoseconds)
 def _components(x: Array, *, window: int, groups: Groups, solver: str) -> Array:
     route = _route(x, window, groups, solver)
 
@@ -240,6 +282,10 @@ def _decompose(rows: Array, window: int, groups: Groups, route: Route, dtype: np
         basis = krylov.leading_eigenvectors(product, window, labels, krylov.TOLERANCES[dtype.name])
     else:
         basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
+    return _reconstruct(rows, basis, members, route, dtype)
+
+
+def _reconstruct(rows: Array, basis: Array, members: np.ndarray, route: Route, dtype: np.dtype) -> Array:
     if route == "projector":
         return trajectory.project(rows.astype(dtype), basis.astype(dtype), members)
     return trajectory.reconstruct(rows, basis, members)
@@ -257,6 +303,14 @@ def _by_svd(rows: Array, window: int, members: np.ndarray, labels: tuple[int, ..
         return jax.lax.map(part, members).swapaxes(0, 1)
     at_once = max(1, backend.chunk_bytes() // (24 * window * rows.shape[1]) - 2)
     return in_chunks(jax.vmap(part), at_once, members, like=rows).swapaxes(0, 1)
+
+
+def _chosen_by_svd(rows: Array, window: int, choose: Callable[[Array], Array]) -> Array:
+    matrix = trajectory.matrix(rows, window)
+    basis = _leading_singular_vectors(matrix, tuple(range(window)))
+    scores = basis @ matrix
+    is_kept = choose((scores**2).sum(axis=-1))
+    return trajectory.average((basis.mT * is_kept[:, None]) @ scores)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))

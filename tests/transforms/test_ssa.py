@@ -72,6 +72,51 @@ def test_the_weak_part_is_right_beside_a_strong_one(strong):
     assert error(denoise(x) - strong, reference(x, WINDOW, range(RANK)) - strong) < 1e-3
 
 
+def tones_in_noise(counts):
+    return np.stack(
+        [sum(2 * np.sin(0.6 * (k + 1) * t) for k in range(n)) + noise(TIME, seed=n) for n in counts]
+    ).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("solver", "platform"), [("structured", "cpu"), ("structured", "accelerator"), ("svd", "cpu")]
+)
+def test_the_automatic_rank_keeps_each_signal_s_own_tones(solver, platform):
+    x = tones_in_noise([0, 1, 3])
+    with backend.forms(platform):
+        found = jb.ssa(x, window=WINDOW, rank="auto", solver=solver)
+    assert not found[0].any()
+    assert error(found[1], reference(x[1], WINDOW, range(2))) < 1e-5
+    assert error(found[2], reference(x[2], WINDOW, range(6))) < 1e-5
+
+
+def test_the_automatic_rank_rarely_finds_a_signal_in_white_noise_and_keeps_a_clean_one_whole():
+    clean = np.float32([np.zeros(TIME), np.ones(TIME), np.sin(0.3 * t) + 1e-3 * np.sin(t)])
+    np.testing.assert_allclose(jb.ssa(clean, window=WINDOW, rank="auto"), clean, atol=1e-5)
+    found = [jb.ssa(noise(3, TIME, seed=seed), window=WINDOW, rank="auto") for seed in range(100)]
+    assert np.any(found, axis=-1).mean() < 0.02
+
+
+def test_the_automatic_rank_has_the_gradient_of_the_rank_that_it_chose():
+    (x,) = tones_in_noise([RANK // 2])
+    found = jax.jit(jax.grad(lambda x: jb.ssa(x, window=WINDOW, rank="auto") @ PROBE))(x)
+    assert error(found, gradient(x)) < 1e-5
+
+
+def test_a_share_of_the_energy_keeps_the_fewest_components_that_hold_it():
+    x = tones_in_noise([0, 1, 3])
+    for found, row in zip(jb.ssa(x, window=WINDOW, rank=0.9), x, strict=True):
+        energies = np.linalg.svd(sliding_window_view(row.astype(float), WINDOW), compute_uv=False) ** 2
+        count = 1 + np.argmax(np.cumsum(energies) >= 0.9 * energies.sum())
+        assert error(found, reference(row, WINDOW, range(count))) < 1e-6
+
+
+@pytest.mark.parametrize("rank", [1.0, 0.0, -0.5, float("nan"), "Auto", None])
+def test_a_rank_that_is_no_count_share_or_auto_is_refused(rank):
+    with pytest.raises(ArgumentError, match=r'rank must be .* "auto"'):
+        jb.ssa(noise(TIME), window=WINDOW, rank=rank)
+
+
 @pytest.mark.usefixtures("accelerator_forms")
 class TestOnAnAccelerator:
     """The reconstruction is in float32 there, wherever that is accurate."""
