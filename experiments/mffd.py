@@ -38,13 +38,14 @@ def studies_of(mffd: "jb.methods.MFFD") -> "dict[str, jb.Study]":
     parts = {"MFFD": mffd, "RGCNN": rgcnn, "1DCNN": replace(mffd, branches=("series",))}
     without_ssa = {f"{name} without SSA": replace(part, ssa_rank=None) for name, part in parts.items()}
     orders = {f"RGCNN, order {order}": replace(rgcnn, order=order) for order in range(1, 6)}
-    baselines = {
-        "ResNet34": methods.ResNet34(),
-        "EfficientNet-B0": methods.EfficientNetB0(),
-        "MobileNetV3-Small": methods.MobileNetV3Small(),
-        "MobileNetV3-Large": methods.MobileNetV3Large(),
-        "ShuffleNetV2": methods.ShuffleNetV2(),
-    }
+    networks = [
+        methods.ResNet34(),
+        methods.EfficientNetB0(),
+        methods.MobileNetV3Small(),
+        methods.MobileNetV3Large(),
+        methods.ShuffleNetV2(),
+    ]
+    baselines = {each.name: each.with_preprocessing_of(mffd) for each in networks}
     wdcnn = {"WDCNN": methods.WDCNN()}
     from_paper = partial(jb.Study, published=PAPER, paper=jb.PaperSetup(epochs=20, seeds=10))
     return {

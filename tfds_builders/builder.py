@@ -170,6 +170,12 @@ class BearingBuilder(tfds.core.GeneratorBasedBuilder):
         present = {recording["file"] for recording in self.info.metadata["recordings"]}
         if absent := [entry.file for entry in self._entries if entry.file not in present]:
             notify(self.name, f"going on without {_published(absent)}, which the source lacks")
+        if extra := present - {entry.file for entry in self._entries}:
+            notify(
+                self.name,
+                f"{folder} was prepared with {len(extra)} more files than its config now selects, and they "
+                "are all used; delete that folder to get today's selection",
+            )
 
     def _use_source(self, source: Path) -> Path:
         """Finds the files in a user's folder, and gives the folder for what they prepare."""

@@ -11,6 +11,7 @@ from benchmarks.cases import ssa, statistics
 from benchmarks.harness import torch_device
 from jaxbearing.inference.forward import Scaling
 from jaxbearing.methods import mffd, mtsf_fm
+from jaxbearing.methods.ssa_spectrogram import IMAGE_FLOOR, IMPACT_KURTOSIS
 
 Features = Callable[[np.ndarray], dict[str, Tensor]]
 CPU_ROWS = 8  # at a time, which keeps the temporaries in cache
@@ -35,15 +36,19 @@ def standardised(method: Any, scaling: Scaling) -> Features:
 
 
 def _mffd(method: mffd.MFFD, device: str) -> Features:
-    denoise = ssa.torch_denoiser(method.window, method.ssa_window, method.ssa_rank or method.ssa_window)
+    """The default preset's, less the search for a dominant tone, which these signals do not have."""
+    denoise = ssa.torch_denoiser(method.window, method.ssa_window, None)
     taper = torch.hann_window(method.frame, device=device)
 
     def features(x: np.ndarray) -> dict[str, Tensor]:
         unit = torch.from_numpy(x / x.std(axis=2, keepdims=True).clip(1e-30)).to(device)
         clean = denoise(unit.flatten(0, 1)).view_as(unit)
+        squares = (unit - clean) ** 2
+        has_impacts = (squares**2).mean(2, True) > IMPACT_KURTOSIS * squares.mean(2, True) ** 2
+        clean = torch.where(has_impacts, unit, clean)
         options = {"window": taper, "center": False, "return_complex": True}
         image = torch.stft(clean[:, 0], method.frame, method.frame // 4, **options).abs()  # type: ignore
-        return {"image": (image + mffd.IMAGE_FLOOR).log().mT, "series": clean[:, -1, :, None]}
+        return {"image": (image + IMAGE_FLOOR).log().mT, "series": clean[:, -1, :, None]}
 
     return features
 

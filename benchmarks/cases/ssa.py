@@ -8,6 +8,7 @@ import numpy as np
 
 import jaxbearing as jb
 from benchmarks.harness import Call, Peer, Workload, torch_device
+from jaxbearing.transforms.grouping import white_noise_peak
 
 # signals, samples, window, rank
 QUICK = [(32, 2048, 32, 8), (32, 2048, 64, 8)]
@@ -48,7 +49,8 @@ def with_ssalib(x: np.ndarray, window: int, rank: int) -> dict[str, Call]:
     return {setting[0]: partial(each, *setting) for setting in settings[window >= LONG_WINDOW :]}
 
 
-def torch_denoiser(samples: int, window: int, rank: int) -> Callable:
+def torch_denoiser(samples: int, window: int, rank: int | None) -> Callable:
+    """A rank of None is chosen for each signal, as `rank="auto"` does."""
     import torch
 
     t = torch.arange(samples, device=torch_device())
@@ -56,7 +58,13 @@ def torch_denoiser(samples: int, window: int, rank: int) -> Callable:
 
     def denoise(part: torch.Tensor) -> torch.Tensor:
         matrix = part.unfold(-1, window, 1).mT.contiguous()
-        basis = torch.linalg.eigh(matrix @ matrix.mT)[1][..., -rank:]
+        energies, basis = torch.linalg.eigh(matrix @ matrix.mT)
+        if rank is None:
+            noise_level = energies.cumsum(-1) / (t[:window] + 1)
+            is_signal = energies > white_noise_peak(window, samples) * noise_level
+            basis = basis * is_signal.flip(-1).cumprod(-1).flip(-1)[:, None]
+        else:
+            basis = basis[..., -rank:]
         padded = torch.nn.functional.pad(basis @ (basis.mT @ matrix), (0, window))
         return padded.flatten(1)[:, :-window].unflatten(1, (window, -1)).sum(1) / counts
 

@@ -62,8 +62,8 @@ def _export(method: Method, data: TrainedOn, network: Network, arguments: dict) 
         batch = windows.shape[0]
         physics = physics or (jnp.full(batch, jnp.nan), jnp.full((batch, len(FAULT_TYPES)), jnp.nan))
         context = Context(jnp.full(batch, data.sample_rate), *physics)
-        logits = forward(method, network, scaling, windows, context).logits
-        return activation(screen(method, data.familiarity, scaling, windows, logits)[0])
+        output = forward(method, network, scaling, windows, context)
+        return activation(screen(method, data.familiarity, scaling, windows, output)[0])
 
     (batch,) = jax.export.symbolic_shape("batch")
     shapes = [jax.ShapeDtypeStruct((batch, *shape[1:]), jnp.float32) for shape in arguments.values()]

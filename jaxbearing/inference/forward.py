@@ -1,6 +1,7 @@
 """The one pure function from raw windows to a network's output.
 
-    centre and scale -> augment (in training only) -> features | standardise -> network
+    centre and scale -> preprocess -> augment (in training only) -> features
+    | standardise -> network -> postprocess
 
 `forward` is all of it, and `window_features` is the half before the bar. Under `jit`, `vmap`, `grad` or
 `jax.export` the stages trace as one program. Called directly, each stage is a compiled program of its own,
@@ -66,14 +67,22 @@ def window_features(
     method: Method, channel_rms: Array, windows: Array, context: Context, seeds: np.ndarray | None = None
 ) -> Features:
     """Features before standardising. `seeds[block, 2]` makes them those of an augmented copy."""
-    samples = centre_and_scale(method, channel_rms, windows)
+    return copy_features(method, preprocessed(method, channel_rms, windows), context, seeds)
+
+
+def copy_features(method: Method, samples: Array, context: Context, seeds: np.ndarray | None) -> Features:
+    """The part of `window_features` that differs between the copies of a window."""
     if seeds is not None:
         samples = _augment(method, samples, seeds)
     return _features(method, samples, context)
 
 
 @compiled
-def centre_and_scale(method: Method, channel_rms: Array, windows: Array) -> Array:
+def preprocessed(method: Method, channel_rms: Array, windows: Array) -> Array:
+    return method.preprocess(centre_and_scale(channel_rms, windows))
+
+
+def centre_and_scale(channel_rms: Array, windows: Array) -> Array:
     shifted = windows - windows[..., :1]  # This is exact, where the mean of a large offset would be rounded.
     centred = shifted - shifted.mean(axis=-1, keepdims=True)
     return centred / channel_rms[None, :, None]
@@ -105,7 +114,7 @@ def standardise(scaling: ScalingArrays, features: Mapping[str, Any]) -> dict[str
 @compiled
 def classify(method: Method, network: Network, scaling: ScalingArrays, features: Features) -> Output:
     """The logits of a window are NaN if any of its features is not finite."""
-    output = network(standardise(scaling, features))
+    output = method.postprocess(network(standardise(scaling, features)), features)
     finite = [jnp.isfinite(values).all(axis=range(1, values.ndim)) for values in features.values()]
     return output._replace(logits=jnp.where(jnp.stack(finite).all(axis=0)[:, None], output.logits, jnp.nan))
 

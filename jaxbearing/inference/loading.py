@@ -9,13 +9,7 @@ from jaxbearing.errors import DataError
 from jaxbearing.inference import storage
 from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method
-from jaxbearing.methods.recipe import BASIC_RECIPE
-
-# Settings that format 1 did not have, with the values that describe what its methods did.
-ABSENT_FROM_FORMAT_1: dict[type, dict] = {
-    methods.MFFD: {"normalise": False, "by_frequency": False, "equaliser_db": 0.0, "failures": 0.0},
-    methods.MTSFFM: {"image_db": None, "by_frequency": False},
-}
+from jaxbearing.methods.stored import completed
 
 
 def load_model(folder: str | PathLike, *, method: Method | type[Method] | None = None) -> Model:
@@ -30,12 +24,7 @@ def load_model(folder: str | PathLike, *, method: Method | type[Method] | None =
         kind = getattr(methods, name)
     else:
         raise DataError(f"{folder} was trained with {name}, which is not built in: pass it as method={name}")
-    settings = description.settings
-    for parent, absent in ABSENT_FROM_FORMAT_1.items() if description.format_version == 1 else ():
-        settings = absent | settings if issubclass(kind, parent) else settings
-    # Format 1's recipes lack later settings, which must not take the values of today's method.
-    if isinstance(recipe := settings.get("recipe"), dict):
-        settings = settings | {"recipe": vars(BASIC_RECIPE) | recipe}
+    settings = completed(kind, description.settings, description.format_version)
     try:
         stored = msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:

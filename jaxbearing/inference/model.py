@@ -19,7 +19,7 @@ from jaxbearing.errors import DataError
 from jaxbearing.inference import export, storage
 from jaxbearing.inference.batching import batch_size, concatenate, map_windows, on_first_device
 from jaxbearing.inference.forward import Network, ScalingArrays, for_inference, forward, host_features
-from jaxbearing.inference.novelty import Familiarity, screen
+from jaxbearing.inference.novelty import Familiarity, reason_texts, screen
 from jaxbearing.inference.prediction import Prediction, conclude
 from jaxbearing.methods.base import Context, Method
 from jaxbearing.methods.targets import TARGETS
@@ -45,10 +45,11 @@ class Model(storage.TrainedOn):
         if (refuse_silence or not self.familiarity) and is_silent(recording, self.channels):
             raise DataError(f"{recording.name} is silent (every sample is the same): check the sensor")
         size = 1 if len(first) == 1 else min(backend.batching().predict_windows, batch_size(first))
-        logits, reasons = concatenate(self._screened(windows, size) for windows in chain([first], parts))
+        logits, reasons, own = concatenate(self._screened(windows, size) for windows in chain([first], parts))
         target, times = TARGETS[method.target], np.arange(len(reasons)) * method.hop / rate
         probabilities, seconds = target.probabilities(logits), method.window / rate
-        return conclude(target, self.classes, self.channels, probabilities, reasons, times, seconds)
+        texts = reason_texts(own)
+        return conclude(target, self.classes, self.channels, probabilities, reasons, texts, times, seconds)
 
     def score(self, windows: Windows) -> Output:
         """The network's output, with a row for each window."""
@@ -58,9 +59,7 @@ class Model(storage.TrainedOn):
 
     def fit_novelty(self, windows: Windows) -> Self:
         """The model, able to tell a signal that is unlike these, its training windows."""
-        spares = self.method.spares_a_sensor
-        familiarity = Familiarity.of(windows, self.scaling.channel_rms, spares_a_sensor=spares)
-        return replace(self, familiarity=familiarity)
+        return replace(self, familiarity=Familiarity.of(self.method, windows, self.scaling.channel_rms))
 
     def export(self, file: str | PathLike) -> dict[str, Any]:
         """Write a new `jax.export` file, and return what it says of itself: classes, channels and so on."""
@@ -86,13 +85,14 @@ class Model(storage.TrainedOn):
         if len(missing):
             host_features(self.method, windows[missing[:1]], self.scaling.channel_rms)
 
-    def _screened(self, windows: Windows, size: int) -> tuple[Any, Any]:
+    def _screened(self, windows: Windows, size: int) -> tuple[Any, Any, Any]:
+        """The logits, the reasons why windows are unfamiliar, and the method's own `Output.unfamiliar`."""
         network, scaling = self.on_device
 
-        def answer(samples: Array, context: Context) -> tuple[Array, Array]:
-            logits = forward(self.method, network, scaling, samples, context).logits
-            return screen(self.method, self.familiarity, scaling, samples, logits)
+        def answer(samples: Array, context: Context) -> tuple:
+            output = forward(self.method, network, scaling, samples, context)
+            return *screen(self.method, self.familiarity, scaling, samples, output), output.unfamiliar
 
-        logits, reasons = map_windows(self.method, answer, windows, size)
+        logits, reasons, own = map_windows(self.method, answer, windows, size)
         self.explain_missing_logits(logits, windows)
-        return logits, reasons
+        return logits, reasons, own

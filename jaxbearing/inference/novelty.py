@@ -6,6 +6,7 @@ if a training window has nearly the same. The code runs on NumPy and on JAX arra
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,9 +16,11 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxbearing.data.windows import Windows
-from jaxbearing.inference.batching import batches, compiled, scaled_samples
-from jaxbearing.inference.forward import ScalingArrays, centre_and_scale
+from jaxbearing.inference.batching import BLOCK, batches, compiled, concatenate, download, padded
+from jaxbearing.inference.forward import ScalingArrays, preprocessed
 from jaxbearing.methods.base import Method
+from jaxbearing.models.output import Output
+from jaxbearing.transforms.augmentation import low_frequency_noise, with_noise
 
 EXEMPLARS = 512
 BANDS = 16
@@ -28,6 +31,9 @@ LEVEL_PLAY_DB = 6.0  # load and speed change the level this much
 SWAMPED_DB = 10.0  # noise this far above a channel's usual level hides its signal
 TOLERANCE_DB = 4.2  # another load on one rig stays below it, and another rig above
 NOISE_TOLERANCE_DB = 2.5  # a flat spectrum is near every other, so it must match more closely
+NOISY_TOLERANCE_DB = 1.5  # over the scatter by chance. Added noise brings all machines closer together.
+NOISY_LEAD = 0.7  # A noisy exemplar's gap must be below this share of the gap to plain noise.
+NOTICEABLE_DB = 10.0  # Weaker noise leaves a window near its clean self.
 
 # `Familiarity.novelty_reasons` gives an index into these.
 NOVELTY_REASONS = (
@@ -81,6 +87,23 @@ def _is_featureless(marks: Any, window: int) -> Any:
     return (relief < math.hypot(1.5 * _chance(window), 1.0)) & (marks[..., 1] < 10 * math.log10(4.5))
 
 
+def _gap_to_plain_noise(marks: Any, window: int) -> Any:
+    """[window, channel]: the squared gap to the nearest power law, above the band where hum lies."""
+    bands = marks[..., 3:]
+    laws = np.vander(np.log(np.arange(1, _bands(window)[0]) + 0.5), 2)
+    residuals = bands - bands @ (laws @ np.linalg.pinv(laws)).astype(np.float32)[None]
+    return (residuals**2).sum(axis=-1) / max(1, len(laws))
+
+
+def _with_level(shape_gaps: Any, level_gaps: Any) -> Any:
+    xp = level_gaps.__array_namespace__()
+    return shape_gaps + (xp.maximum(xp.abs(level_gaps) - LEVEL_PLAY_DB, 0) / 2) ** 2
+
+
+def _unpacked(exemplars: bytes, like: Any) -> np.ndarray:
+    return np.frombuffer(exemplars, "<f2").astype(np.float32).reshape(-1, *like.shape[1:])
+
+
 def _gaps(marks: Any, exemplars: np.ndarray) -> tuple[Any, Any]:
     """[window, exemplar, channel]: the squared gap in impulsiveness and spectrum, and the gap in level."""
     gaps = marks[:, None] - exemplars[None]
@@ -96,27 +119,35 @@ class Familiarity:
         exemplars: [window, channel, 2 + band] in little-endian float16.
         scatter: The usual gap between one of them and its nearest. Short windows scatter more.
         spares_a_sensor: Whether the model learned to answer with one of its two sensors failed.
+        noisy_exemplars: Those windows again, with each kind of noise that the model was trained in.
     """
 
     exemplars: bytes
     scatter: float
     spares_a_sensor: bool = False
+    noisy_exemplars: bytes = b""
 
     @classmethod
-    def of(cls, windows: Windows, channel_rms: list[float], *, spares_a_sensor: bool = False) -> Self:
-        chosen = fair_sample(windows, EXEMPLARS)
-        parts = [signatures(scaled_samples(chosen[rows], channel_rms)) for rows in batches(len(chosen))]
-        marks = np.concatenate(parts)
-        gaps = np.concatenate([_gaps(part, marks)[0].mean(axis=-1) for part in parts])
+    def of(cls, method: Method, windows: Windows, channel_rms: list[float]) -> Self:
+        chosen, parts = fair_sample(windows, EXEMPLARS), []
+        for rows in batches(len(chosen)):
+            samples = padded(chosen[rows].samples().astype(np.float32), BLOCK)
+            found = _training_signatures(method, np.array(channel_rms, np.float32), samples, rows.start)
+            parts.append(download(found, rows.stop - rows.start))
+        marks, *noisy = concatenate(parts)
+        gaps = np.concatenate([_gaps(part[0], marks)[0].mean(axis=-1) for part in parts])
         nearest = np.sort(gaps, axis=1)[:, min(1, len(marks) - 1)]  # after the window itself
         # More than chance would only measure how far apart a few recordings lie.
         scatter = min(math.sqrt(np.median(nearest)), _chance(windows.size))
-        return cls(marks.astype("<f2").tobytes(), scatter, spares_a_sensor and len(channel_rms) == 2)
+        spares_a_sensor = method.spares_a_sensor and len(channel_rms) == 2
+        return cls(marks.astype("<f2").tobytes(), scatter, spares_a_sensor, np.array(noisy, "<f2").tobytes())
 
     def fits(self, channels: int, window: int) -> bool:
         size = 2 * channels * (2 + _bands(window)[0])
-        return len(self.exemplars) in range(size, size * EXEMPLARS + 1, size) and (
-            channels == 2 or not self.spares_a_sensor
+        return (
+            len(self.exemplars) in range(size, size * EXEMPLARS + 1, size)
+            and len(self.noisy_exemplars) in (0, len(self.exemplars), 2 * len(self.exemplars))
+            and (channels == 2 or not self.spares_a_sensor)
         )
 
     def novelty_reasons(self, samples: Any, *, transfers: bool) -> Any:
@@ -126,8 +157,7 @@ class Familiarity:
         A method that `transfers` is meant for other machines, so only silence and plain noise are strange.
         """
         xp, marks = samples.__array_namespace__(), signatures(samples)
-        exemplars = np.frombuffer(self.exemplars, "<f2").astype(np.float32).reshape(-1, *marks.shape[1:])
-        shape_gaps, level_gaps = _gaps(marks, exemplars)
+        shape_gaps, level_gaps = _gaps(marks, _unpacked(self.exemplars, marks))
         silent, featureless = marks[..., 0] < SILENT_DB, _is_featureless(marks, samples.shape[-1])
         if transfers:
             level_gaps = xp.where(silent[:, None], level_gaps, 0)
@@ -138,12 +168,15 @@ class Familiarity:
         def within(gaps: Any) -> Any:
             return (gaps / limits).mean(axis=-1) <= 1
 
-        level_excess = xp.maximum(xp.abs(level_gaps) - LEVEL_PLAY_DB, 0) / 2
         alike = within(shape_gaps)
         louder = xp.where(alike, level_gaps.mean(axis=-1), 0).sum(axis=1) > 0
         scaled = alike.any(axis=1) & ~featureless.any(axis=1)
-        gaps = shape_gaps + level_excess**2
+        gaps = _with_level(shape_gaps, level_gaps)
         familiar = within(gaps).any(axis=1)
+        if self.noisy_exemplars:
+            is_noisy = self._is_near_noisy_exemplar(marks, samples.shape[-1])
+            is_clean = (gaps <= limits).any(axis=1)
+            familiar |= (is_noisy | is_clean).all(axis=1) & is_noisy.any(axis=1)
         cases = [familiar, silent.any(axis=1), scaled & louder, scaled, featureless.any(axis=1)]
         reasons = xp.select(cases, list(range(len(cases))), len(cases))
         if not self.spares_a_sensor:
@@ -153,14 +186,46 @@ class Familiarity:
         spared = (failed & other_matches).any(axis=1) & ~familiar[:, None]
         return xp.where(spared.any(axis=1), -1 - spared.argmax(axis=1), reasons)
 
+    def _is_near_noisy_exemplar(self, marks: Any, window: int) -> Any:
+        """[window, channel]. Each channel has noise of its own, and so is matched by itself."""
+        nearest = _with_level(*_gaps(marks, _unpacked(self.noisy_exemplars, marks))).min(axis=1)
+        is_near = nearest <= (NOISY_TOLERANCE_DB + _chance(window)) ** 2
+        return is_near & (nearest < NOISY_LEAD**2 * _gap_to_plain_noise(marks, window))
+
+
+@compiled
+def _training_signatures(method: Method, channel_rms: Array, windows: Array, seed: Array) -> list[Array]:
+    """Those of the windows as recorded, and then with each kind of noise that the recipe adds."""
+    recipe, key = method.recipe, jax.random.key(seed)
+    samples = preprocessed(method, channel_rms, windows)
+    versions = [samples]
+
+    def noticeable(db: tuple[float, float]) -> tuple[float, float]:
+        return min(db), max(min(db), min(max(db), NOTICEABLE_DB))
+
+    if recipe.draws > 1 and recipe.noisy:
+        versions.append(with_noise(samples, key, db=noticeable(recipe.noise_db)))
+    if recipe.draws > 1 and recipe.coloured:
+        versions.append(
+            samples + low_frequency_noise(samples, key, db=noticeable(recipe.coloured_db), share=1)
+        )
+    return [signatures(each) for each in versions]
+
 
 @compiled
 def screen(
-    method: Method, familiarity: Familiarity | None, scaling: ScalingArrays, windows: Array, logits: Array
+    method: Method, familiarity: Familiarity | None, scaling: ScalingArrays, windows: Array, output: Output
 ) -> tuple[Array, Array]:
-    """Set the logits of unfamiliar raw windows to zero. Also returns each window's `novelty_reasons`."""
-    if familiarity is None:
-        return logits, jnp.zeros(logits.shape[0], jnp.int32)
-    samples = centre_and_scale(method, scaling.channel_rms, windows)
-    reasons = familiarity.novelty_reasons(samples, transfers=method.transfers)
-    return jnp.where(reasons[:, None] <= 0, logits, 0), reasons
+    """The logits, which are zero for unfamiliar raw windows, and each window's index into `reason_texts`."""
+    reasons = jnp.zeros(output.logits.shape[0], jnp.int32)
+    if familiarity is not None:
+        samples = preprocessed(method, scaling.channel_rms, windows)
+        reasons = familiarity.novelty_reasons(samples, transfers=method.transfers)
+    for text, applies in output.unfamiliar.items():
+        reasons = jnp.where(applies & (reasons <= 0), reason_texts(output.unfamiliar).index(text), reasons)
+    return jnp.where(reasons[:, None] <= 0, output.logits, 0), reasons
+
+
+def reason_texts(own: Iterable[str]) -> tuple[str | None, ...]:
+    """The reasons of any model, and then a method's own."""
+    return (*NOVELTY_REASONS, *sorted(own))

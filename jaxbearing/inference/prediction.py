@@ -7,7 +7,6 @@ from itertools import groupby
 
 import numpy as np
 
-from jaxbearing.inference.novelty import NOVELTY_REASONS
 from jaxbearing.methods.targets import Target
 
 UNFAMILIAR = "unfamiliar"
@@ -62,18 +61,19 @@ def conclude(
     channels: Sequence[str],
     probabilities: np.ndarray,
     reasons: np.ndarray,
+    reason_texts: Sequence[str | None],
     times: np.ndarray,
     window_seconds: float,
 ) -> Prediction:
-    """From each window's probabilities, `Familiarity.novelty_reasons`, and start."""
+    """From each window's probabilities, index into `reason_texts`, and start."""
     even = target.probabilities(np.zeros(len(classes)))
 
     @lru_cache(maxsize=1)  # A short recording is one step, one period and the whole.
     def answer(first: int, stop: int) -> tuple[str, dict[str, float], str | None, tuple[str, ...]]:
-        counts = np.bincount(np.maximum(reasons[first:stop], 0), minlength=len(NOVELTY_REASONS))
+        counts = np.bincount(np.maximum(reasons[first:stop], 0), minlength=len(reason_texts))
         failed = tuple(name for at, name in enumerate(channels) if -1 - at in reasons[first:stop])
         if 2 * counts[0] < stop - first:
-            reason = NOVELTY_REASONS[1 + counts[1:].argmax()]
+            reason = reason_texts[1 + int(counts[1:].argmax())]
             return UNFAMILIAR, dict(zip(classes, even.tolist(), strict=True)), reason, failed
         mean = probabilities[first:stop].mean(axis=0, dtype=np.float64)
         found = [classes[at] for at in np.flatnonzero(target.decide(mean[None], even=0.5)).tolist()]

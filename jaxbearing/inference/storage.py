@@ -23,7 +23,7 @@ from jaxbearing.inference.forward import Scaling
 from jaxbearing.inference.novelty import Familiarity
 from jaxbearing.methods.base import Method, is_built_in, settings_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_DESCRIPTION_BYTES = 2**24
 MAX_WEIGHT_BYTES = 2**31
 MAX_SETTING = 2**24  # of a built-in method's whole numbers

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import jax
 import msgspec
 import numpy as np
 from flax import nnx
@@ -13,7 +14,8 @@ from jaxtyping import Array
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import require
 from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe
-from jaxbearing.transforms.augmentation import with_noise
+from jaxbearing.models.output import Output
+from jaxbearing.transforms.augmentation import low_frequency_noise, with_noise
 
 Features = dict[str, Array]
 Shapes = Mapping[str, tuple[int, ...]]
@@ -32,13 +34,15 @@ class Illustration:
     """A figure for the report, with one example window per class.
 
     Each panel is [class, time] for a signal, or [class, frequency, time] for an image whose rows lie
-    at `frequencies[panel]` Hz.
+    at `frequencies[panel]` Hz. A panel in `kept` is [class, component] of singular values, and its entry
+    there says which of them were kept.
     """
 
     title: str
     caption: str
     panels: Mapping[str, Array | np.ndarray]
     frequencies: Mapping[str, np.ndarray] = field(default_factory=dict)
+    kept: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +95,10 @@ class Method(ABC):
         """The settings to train with, where they depend on the data's sample rate or length."""
         return self
 
+    def preprocess(self, windows: Array) -> Array:
+        """What to do to every window `[batch, channel, time]` before its augmentation and features."""
+        return windows
+
     @abstractmethod
     def features(self, windows: Array, context: Context) -> Features:
         """Pure and jittable, from [batch, channel, time] to named arrays [batch, ..., channel].
@@ -103,9 +111,18 @@ class Method(ABC):
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
         """A module from features to an `Output`. `shapes` are the features', without the batch axis."""
 
+    def postprocess(self, output: Output, features: Features) -> Output:
+        """Correct a trained network's output. The features are those before standardising."""
+        return output
+
     def augment(self, windows: Array, key: Array) -> Array:
-        """A random variation of raw windows: white noise at a ratio drawn from `recipe.noise_db`."""
-        return with_noise(windows, key, db=self.recipe.noise_db, share=self.recipe.noisy)
+        """A random variation of the windows. By default it adds the noise that the recipe asks for."""
+        recipe = self.recipe
+        noisy = with_noise(windows, key, db=recipe.noise_db, share=recipe.noisy)
+        if not recipe.coloured:
+            return noisy
+        other_key = jax.random.fold_in(key, 3)  # Keys 0 to 2 are the white noise's.
+        return noisy + low_frequency_noise(windows, other_key, db=recipe.coloured_db, share=recipe.coloured)
 
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
         """Figures that show what `features` does to these windows."""

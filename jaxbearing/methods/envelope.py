@@ -12,10 +12,12 @@ from scipy.fft import prev_fast_len
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.windows import length_of, sample_rate_of
 from jaxbearing.errors import DataError, require
+from jaxbearing.methods import evidence
 from jaxbearing.methods.base import Context, Features, Method, Shapes
 from jaxbearing.methods.recipe import Recipe
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.models.line_encoder import LineEncoder
+from jaxbearing.models.output import Output
 from jaxbearing.transforms.fault_lines import line_strengths
 
 BAND = (500.0, 10_000.0)
@@ -93,26 +95,47 @@ class FaultLineMethod(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class Envelope(FaultLineMethod):
-    """The fault lines' strengths over the noise floor, which carry no unit, speed or geometry."""
+    """The fault lines' strengths over the noise floor, which carry no unit, speed or geometry.
+
+    Attributes:
+        needs_evidence: Name a fault only where its own line stands out, and call other strong lines
+            unfamiliar.
+        class_faults: The fault types of each class. Training sets this from the recordings.
+    """
 
     name: ClassVar[str] = "envelope"
     transfers: ClassVar[bool] = True
 
+    needs_evidence: bool = True
+    class_faults: evidence.ClassFaults = ()
     recipe: Recipe = Recipe(epochs=20, learning_rate=0.05, min_windows=640)
 
     def adapted_to(self, recordings: Sequence[Recording]) -> Self:
         """A few short recordings also get smaller batches, or there would be too few steps to learn in."""
         adapted = super().adapted_to(recordings)
-        if adapted is self:
-            return self
-        rate = min(map(sample_rate_of, recordings))
-        windows = sum(map(_seconds, recordings)) * rate / adapted.window
-        batch = min(self.recipe.batch_size, max(1, int(windows / 8)))
-        return replace(adapted, recipe=replace(self.recipe, batch_size=batch))
+        if adapted is not self:
+            rate = min(map(sample_rate_of, recordings))
+            windows = sum(map(_seconds, recordings)) * rate / adapted.window
+            batch = min(self.recipe.batch_size, max(1, int(windows / 8)))
+            adapted = replace(adapted, recipe=Recipe(batch_size=batch))
+        if self.needs_evidence:
+            adapted = replace(adapted, class_faults=evidence.class_faults(self.target, recordings))
+        return adapted
 
     def features(self, windows: Array, context: Context) -> Features:
-        strengths = envelope_features(windows[:, 0], context, band=self.band, tolerance=self.tolerance)
-        return {"envelope": strengths}
+        x = windows[:, 0]
+        features = {"envelope": envelope_features(x, context, band=self.band, tolerance=self.tolerance)}
+        if self.needs_evidence:
+            band, lines = band_of(context, self.band), lines_of(context)
+            features["evidence"] = evidence.evidence_features(
+                x, context.sample_rate, band, lines, self.tolerance
+            )
+        return features
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
         return FeatureFusion({"envelope": LineEncoder(shapes["envelope"])}, classes, rngs=rngs)
+
+    def postprocess(self, output: Output, features: Features) -> Output:
+        if not (self.needs_evidence and self.class_faults):
+            return output
+        return evidence.with_evidence(output, features["evidence"], self.class_faults, self.target)

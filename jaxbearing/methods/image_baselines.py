@@ -2,38 +2,47 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.methods.base import Context, Features, Shapes
-from jaxbearing.methods.mffd import log_spectrogram
 from jaxbearing.methods.recipe import Recipe
-from jaxbearing.methods.series_baselines import NOISE_DB, Baseline
+from jaxbearing.methods.series_baselines import NOISE, Baseline
+from jaxbearing.methods.ssa_spectrogram import SsaSpectrogramMethod
 from jaxbearing.models.baselines import efficientnet, mobilenet, resnet, shufflenet
 from jaxbearing.models.fusion import FeatureFusion
 
-RECIPE = Recipe(epochs=7, learning_rate=1e-2, min_windows=2400, draws=4, noise_db=NOISE_DB)
+RECIPE = Recipe(epochs=7, learning_rate=1e-2, min_windows=2400, draws=4).over(NOISE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageBaseline(Baseline):
-    """MFFD's image without SSA, at 32 x 63, which halves five times with little padding."""
+class ImageBaseline(SsaSpectrogramMethod, Baseline):
+    """A classifier of the image that MFFD's RGCNN sees."""
 
     encoder: ClassVar[Callable[..., nnx.Module]]
 
-    stft_size: int = 62
-    stft_hop: int = 32
     recipe: Recipe = RECIPE
 
     def features(self, windows: Array, context: Context) -> Features:
-        return {"image": log_spectrogram(self.series(windows), self.stft_size, self.stft_hop)[..., None]}
+        return {"image": self.image_feature(self.denoise(self.series(windows)))}
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
+        encoder = type(self).encoder(1, rngs=rngs)
         return FeatureFusion(
-            {"image": type(self).encoder(shapes["image"][-1], rngs=rngs)}, classes, rngs=rngs
+            {"image": FrequencyRows(encoder) if self.by_frequency else encoder}, classes, rngs=rngs
         )
+
+
+class FrequencyRows(nnx.Module):
+    """Gives an encoder of images the features that are laid out as `[batch, time, frequency]`."""
+
+    def __init__(self, encoder: Any) -> None:
+        self.encoder, self.width = encoder, encoder.width
+
+    def __call__(self, image: Array) -> Array:
+        return self.encoder(image.swapaxes(1, 2)[..., None])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,46 +4,35 @@
 Applied Sciences 15(9):4828, 2025.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.errors import require
-from jaxbearing.methods.base import Context, Features, Illustration, Method, Shapes
+from jaxbearing.methods.base import Context, Features, Shapes
 from jaxbearing.methods.envelope import envelope_features
 from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe
+from jaxbearing.methods.ssa_spectrogram import SsaSpectrogramMethod
 from jaxbearing.models import cnn1d, rgcnn
 from jaxbearing.models.by_frequency import BandRGCNN
 from jaxbearing.models.fusion import DecisionFusion, FeatureFusion
 from jaxbearing.models.line_encoder import LineEncoder
 from jaxbearing.transforms.augmentation import equalised, shifted, with_failures
-from jaxbearing.transforms.quantities import over_deviation
-from jaxbearing.transforms.ssa import ssa
-from jaxbearing.transforms.stft import spectrogram
 
-IMAGE_FLOOR = 0.05  # added before the logarithm, so that what SSA removed does not rule the image
 BRANCHES = ("image", "series", "envelope")
 
 
-def log_spectrogram(x: Array, size: int, hop: int) -> Array:
-    return jnp.log(spectrogram(x, size=size, hop=hop) + IMAGE_FLOOR)
-
-
 @dataclass(frozen=True, kw_only=True)
-class MFFD(Method):
+class MFFD(SsaSpectrogramMethod):
     """The first channel makes the image and the last the series; one channel makes both.
 
+    It also has the settings of `SsaSpectrogramMethod`. With `by_frequency`, the RGCNN pools over time alone.
+
     Attributes:
-        normalise: Scale each window's channels to unit RMS, since loudness changes with the load.
-        ssa_rank: The leading components kept, of `ssa_window`. None leaves SSA out.
-        stft_size: By default an eighth of the window; `stft_hop` is by default a quarter of that.
-        by_frequency: Standardise each frequency of the image apart, and pool the RGCNN's map over time alone.
         order: Of gnConv.
         branches: One alone is trained as a classifier of its own. `envelope`, on the first channel, is not
             in the paper, and needs the rpm and the geometry.
@@ -55,12 +44,6 @@ class MFFD(Method):
     name: ClassVar[str] = "MFFD"
     channel_count: ClassVar[int] = 2
 
-    normalise: bool = True
-    ssa_window: int = 32
-    ssa_rank: int | None = 28
-    stft_size: int | None = None
-    stft_hop: int | None = None
-    by_frequency: bool = True
     order: int = 4
     image_widths: tuple[int, ...] = (32, 64)
     image_depth: int = 1
@@ -69,7 +52,13 @@ class MFFD(Method):
     equaliser_db: float = 5.0
     failures: float = 0.2
     recipe: Recipe = Recipe(
-        epochs=8, learning_rate=3e-3, min_windows=2400, draws=5, noise_db=(-4.0, 20.0), noisy=0.25
+        epochs=8,
+        learning_rate=3e-3,
+        min_windows=2400,
+        draws=5,
+        noise_db=(-4.0, 20.0),
+        noisy=0.25,
+        coloured=0.25,
     )
 
     @classmethod
@@ -77,7 +66,6 @@ class MFFD(Method):
         """The paper's sizes and recipe wherever it gives them."""
         return cls(
             normalise=False,
-            ssa_rank=16,
             stft_size=64,
             stft_hop=16,
             by_frequency=False,
@@ -108,28 +96,8 @@ class MFFD(Method):
 
     @property
     def spares_a_sensor(self) -> bool:
-        taught = self.failures > 0 and self.recipe.draws > 1
-        return taught and "series" in self.branches and len(self.branches) > 1
-
-    @property
-    def frame(self) -> int:
-        return self.window // 8 if self.stft_size is None else self.stft_size
-
-    @property
-    def frame_hop(self) -> int:
-        return self.frame // 4 if self.stft_hop is None else self.stft_hop
-
-    def in_full(self) -> Self:
-        return replace(self, stft_size=self.frame, stft_hop=self.frame_hop)
-
-    def scaled(self, x: Array) -> Array:
-        return over_deviation(x) if self.normalise else x
-
-    def denoise(self, x: Array) -> Array:
-        return x if self.ssa_rank is None else ssa(x, window=self.ssa_window, rank=self.ssa_rank)
-
-    def image(self, x: Array) -> Array:
-        return log_spectrogram(x, self.frame, self.frame_hop)
+        trained = self.failures > 0 and self.recipe.draws > 1
+        return trained and "series" in self.branches and len(self.branches) > 1
 
     def augment(self, windows: Array, key: Array) -> Array:
         keys, two_sensors = jax.random.split(key, 4), windows.shape[1] > 1
@@ -144,8 +112,7 @@ class MFFD(Method):
         features, scaled = {}, self.scaled(windows)
         first = self.denoise(scaled[:, 0])
         if "image" in self.branches:
-            image = self.image(first)
-            features["image"] = image.swapaxes(1, 2) if self.by_frequency else image[..., None]
+            features["image"] = self.image_feature(first)
         if "series" in self.branches:
             features["series"] = (self.denoise(scaled[:, -1]) if windows.shape[1] > 1 else first)[..., None]
         if "envelope" in self.branches:
@@ -169,20 +136,3 @@ class MFFD(Method):
         if len(encoders) == 1:
             return FeatureFusion(encoders, classes, rngs=rngs)
         return DecisionFusion(encoders, classes, exclusive=self.target == "class", rngs=rngs)
-
-    def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
-        raw = self.scaled(windows[:, 0])
-        clean = self.denoise(raw)
-        kept = f"the {self.ssa_rank} leading components of {self.ssa_window}"
-        signals = Illustration(
-            "Signal before and after SSA",
-            f"The first channel of one test window per class, and {kept}.",
-            {"recorded": raw, "after SSA": clean},
-        )
-        images = Illustration(
-            "Spectrogram per class",
-            "The logarithm of the STFT's modulus, as the RGCNN sees it.",
-            {"spectrogram": self.image(clean)},
-            {"spectrogram": np.fft.rfftfreq(self.frame, 1 / sample_rate)},
-        )
-        return [images] if self.ssa_rank is None else [signals, images]

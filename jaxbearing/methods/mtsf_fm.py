@@ -20,7 +20,7 @@ from jaxbearing.models import vgg
 from jaxbearing.models.by_frequency import BandVGG
 from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.models.statistics_cnn import StatisticsCNN
-from jaxbearing.transforms.augmentation import shifted
+from jaxbearing.transforms.augmentation import equalised, shifted
 from jaxbearing.transforms.images import contrast_stretch
 from jaxbearing.transforms.scalogram import scalogram
 from jaxbearing.transforms.statistics import STATISTICS, statistics
@@ -45,12 +45,13 @@ class MTSFFM(Method):
         image_db: The decibels below its peak that an image's [0, 1] spans. None is linear in the modulus.
         by_frequency: Standardise each scale of the images apart.
         stretch_offset: Beta in the contrast stretch 1.5 I + beta.
+        equaliser_db: The spread of the random gains by band in augmentation, as another load would give.
     """
 
     name: ClassVar[str] = "MTSF-FM"
 
     window: int = 512
-    hop: int = 256
+    hop: int = 512
     omega0: float = 32.0
     scale_ranges: tuple[tuple[float, float], ...] = ((10.5, 28.0), (28.0, 200.0))
     image_size: int = 32
@@ -60,14 +61,16 @@ class MTSFFM(Method):
     widths: tuple[int, ...] = (16, 32, 64, 128, 128)
     batch_norm: bool = True
     branches: tuple[Literal["images", "statistics"], ...] = ("images", "statistics")
+    equaliser_db: float = 2.0
     recipe: Recipe = Recipe(
         epochs=10,
-        learning_rate=1e-3,
+        learning_rate=3e-3,
         shares=(0.7, 0.2, 0.1),
-        min_windows=4000,
+        min_windows=6500,
         draws=9,
         noise_db=(-4.0, 4.0),
-        noisy=0.6,
+        noisy=0.7,
+        coloured=0.3,
     )
 
     @classmethod
@@ -75,6 +78,7 @@ class MTSFFM(Method):
         """The paper's full widths and recipe."""
         recipe = Recipe(epochs=100, learning_rate=1e-5, decay=False, warmup=0.0, shares=(0.7, 0.2, 0.1))
         return cls(
+            hop=256,
             omega0=12.0,
             scale_ranges=((4.0, 16.0), (16.0, 128.0)),
             image_db=None,
@@ -82,6 +86,7 @@ class MTSFFM(Method):
             stretch_offset=0.0,
             widths=vgg.WIDTHS,
             batch_norm=False,
+            equaliser_db=0.0,
             recipe=recipe.over(BASIC_RECIPE),
         )
 
@@ -95,6 +100,7 @@ class MTSFFM(Method):
         rising = bool(self.scale_ranges) and all(0 < low < high for low, high in self.scale_ranges)
         require(rising, "scale_ranges", self.scale_ranges, "pairs of rising, positive scales")
         require(self.image_db is None or self.image_db > 0, "image_db", self.image_db, "positive, or None")
+        require(0 <= self.equaliser_db <= 40, "equaliser_db", self.equaliser_db, "from 0 to 40")
 
     @property
     def scales(self) -> np.ndarray:
@@ -116,6 +122,8 @@ class MTSFFM(Method):
 
     def augment(self, windows: Array, key: Array) -> Array:
         noise_key, shift_key = jax.random.split(key)
+        if self.equaliser_db:
+            windows = equalised(windows, jax.random.fold_in(key, 2), db=self.equaliser_db)
         return super().augment(shifted(windows, shift_key), noise_key)
 
     def features(self, windows: Array, context: Context) -> Features:

@@ -27,6 +27,8 @@ class Recipe:
             Fewer are made, down to two, where they would pass 30,000 windows in all.
         noise_db: The range of signal-to-noise ratios at which augmentation adds white noise.
         noisy: The share of the augmented windows that get that noise.
+        coloured: The share that get pink to brown noise or mains hum, whether or not they get white noise.
+        coloured_db: The range of signal-to-noise ratios for those.
         precision: Of the network's arithmetic in training. Weights, statistics and the loss stay float32.
     """
 
@@ -40,6 +42,8 @@ class Recipe:
     draws: int = UNSET
     noise_db: tuple[float, float] = UNSET
     noisy: float = UNSET
+    coloured: float = UNSET
+    coloured_db: tuple[float, float] = UNSET
     precision: Literal["float32", "bfloat16"] = UNSET
 
     def __post_init__(self) -> None:
@@ -65,6 +69,7 @@ _RECIPE_LIMITS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "learning_rate": (lambda rate: 0 < rate < math.inf, "positive"),
     "warmup": (lambda share: 0 <= share < 1, "from 0 to below 1"),
     "noisy": (lambda share: 0 <= share <= 1, "from 0 to 1"),
+    "coloured": (lambda share: 0 <= share <= 1, "from 0 to 1"),
     "precision": (lambda name: name in ("float32", "bfloat16"), "float32 or bfloat16"),
     "shares": (_are_shares, "three fractions that sum to 1, the first and last above 0"),
 }
@@ -79,5 +84,7 @@ BASIC_RECIPE = Recipe(
     draws=1,
     noise_db=(5.0, 25.0),
     noisy=1.0,
+    coloured=0.0,
+    coloured_db=(-4.0, 8.0),
     precision="float32",
 )

@@ -15,9 +15,9 @@ from jaxbearing.models.fusion import FeatureFusion
 from jaxbearing.transforms.augmentation import shifted
 from jaxbearing.transforms.quantities import over_deviation
 
-NOISE_DB = (-4.0, 20.0)
-FRAMED = Recipe(
-    epochs=20, learning_rate=1.5e-2, shares=(0.7, 0.2, 0.1), min_windows=4000, draws=6, noise_db=NOISE_DB
+NOISE = Recipe(noise_db=(-4.0, 20.0), coloured=0.25)
+FRAMED = Recipe(epochs=20, learning_rate=1.5e-2, shares=(0.7, 0.2, 0.1), min_windows=4000, draws=6).over(
+    NOISE
 )
 
 
@@ -45,7 +45,7 @@ class WDCNN(Baseline):
 
     name: ClassVar[str] = "WDCNN"
 
-    recipe: Recipe = Recipe(epochs=20, learning_rate=4e-3, min_windows=2400, draws=6, noise_db=NOISE_DB)
+    recipe: Recipe = Recipe(epochs=20, learning_rate=4e-3, min_windows=2400, draws=6).over(NOISE)
 
     def __post_init__(self) -> None:
         super().__post_init__()

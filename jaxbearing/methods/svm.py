@@ -8,6 +8,7 @@ from jaxtyping import Array
 from jaxbearing.methods.base import Context, Features, ScikitMethod
 from jaxbearing.methods.mtsf_fm import MTSFFM, log_statistics
 from jaxbearing.methods.recipe import Recipe
+from jaxbearing.methods.series_baselines import NOISE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,9 +18,9 @@ class SVM(ScikitMethod):
     name: ClassVar[str] = "SVM"
 
     window: int = MTSFFM.window
-    hop: int = MTSFFM.hop
+    hop: int = 256
     penalty: float = 10.0
-    recipe: Recipe = Recipe(shares=MTSFFM.recipe.shares, min_windows=4000, draws=3, noise_db=(-4.0, 20.0))
+    recipe: Recipe = Recipe(shares=MTSFFM.recipe.shares, min_windows=4000, draws=3).over(NOISE)
 
     def features(self, windows: Array, context: Context) -> Features:
         return {"statistics": log_statistics(windows[:, 0], context.sample_rate)}

@@ -14,9 +14,11 @@ class Output(NamedTuple):
         embedding: [batch, width], what the classifier saw.
         branches: The logits of each part that is a classifier of its own. Each adds its own loss.
         weights: [batch], each branch's share in `logits`.
+        unfamiliar: [batch] of booleans for each reason, in words, why `predict` should not trust a window.
     """
 
     logits: Array
     embedding: Array
     branches: Mapping[str, Array] = {}
     weights: Mapping[str, Array] = {}
+    unfamiliar: Mapping[str, Array] = {}

@@ -122,16 +122,26 @@ def illustration(shown: Illustration, evidence: Evidence) -> Figure:
         values = panels[title][index]
         if title in shown.frequencies:
             _draw_image(ax, values, shown.frequencies[title], milliseconds)
+        elif title in shown.kept:
+            _draw_singular_values(ax, values, shown.kept[title][index])
         else:
-            reach = 1.05 * max(np.abs(panel[index]).max() for panel in panels.values()) or 1
+            signals = (panel[index] for name, panel in panels.items() if name not in shown.kept)
+            reach = 1.05 * max(np.abs(signal).max() for signal in signals) or 1
             ax.plot(np.linspace(0, milliseconds, len(values)), values, lw=0.5, rasterized=True)
             ax.set(xlim=(0, milliseconds), ylim=(-reach, reach))
         ax.set_title(f"{names[index]}\n{title}" if len(panels) > 1 else names[index], fontsize=8.5)
         if position >= len(cells) - columns:
-            ax.set_xlabel("ms")
+            ax.set_xlabel("component" if title in shown.kept else "ms")
     for ax in axes.flat[len(cells) :]:
         ax.set_axis_off()
     return figure
+
+
+def _draw_singular_values(ax: Axes, values: np.ndarray, is_kept: np.ndarray) -> None:
+    decibels = 20 * np.log10(np.maximum(values / (values[0] or 1), 1e-6))
+    for chosen, colour in ((is_kept, "C0"), (~is_kept, "0.6")):
+        ax.plot(1 + np.flatnonzero(chosen), decibels[chosen], ".", color=colour, ms=4)
+    ax.set_ylabel("dB")
 
 
 def _draw_image(ax: Axes, image: np.ndarray, frequencies: np.ndarray, milliseconds: float) -> None:

@@ -36,7 +36,9 @@ def comparison(title: str, rows: Rows, paper: PaperSetup | None) -> Section:
             "The paper's figures are its own, from random windows (--protocol paper) and its own settings."
         )
     if first.noises:
-        notes.append("Gaussian noise is added to the test set. Its levels are signal-to-noise ratios, in dB.")
+        notes.append("Noise is added to the test set. Its levels are signal-to-noise ratios, in dB.")
+    if {"blue", "impulsive"} & {noise.colour for noise in first.noises}:
+        notes.append("No built-in method is trained in blue or impulsive noise, or was tuned on them.")
     if first.sensor_failures:
         notes.append(f"A dead channel reads zero, and a swamped one has white noise at {SWAMPING_DB:g} dB.")
 

@@ -37,8 +37,7 @@ def _notes(summary: UnseenSummary) -> list[str]:
     if summary.dataset == "cwru":
         lines += [
             "The envelope method's settings were chosen on five other draws of these same bearings.",
-            "CWRU's ball faults hardly show their lines, so a model trained here finds them largely by the "
-            "lack of other lines, and can call a quiet healthy machine a ball fault.",
+            "CWRU's ball faults hardly show their lines, so the envelope method rarely names them.",
         ]
     return [*lines, f"The saved model is the {summary.method} method's, from the first split."]
 

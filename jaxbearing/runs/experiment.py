@@ -11,8 +11,9 @@ from jaxbearing.evaluation.results import Summary, summarise
 from jaxbearing.methods.base import Method
 from jaxbearing.report import run_page, run_tables
 from jaxbearing.runs import migration
-from jaxbearing.runs.holdout import holdout_runs
-from jaxbearing.runs.publishing import Outputs, Results, run_job
+from jaxbearing.runs.holdout import HoldoutRun, holdout_runs
+from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.publishing import Outputs, Results, resuming_0_3_0, run_job
 from jaxbearing.runs.runner import run_all
 from jaxbearing.runs.setup import Setup
 from jaxbearing.training.preparation import check_channels
@@ -24,19 +25,9 @@ def run_experiment(method: Method, recordings: Iterable[Recording], setup: Setup
     The same call goes on with a run that was stopped, and returns the stored scores of one that has finished
     in `setup.out`. The model and the report's figures are those of the first run.
     """
-    method = setup.applied_to(method)
-    require(method.target == "class", "the method's target", method.target, "'class', which the report draws")
-    if setup.channel:
-        check_channels(method, setup.channel)
-    first, *others = holdout_runs(
-        {method.name: method},
-        list(recordings),
-        protocol=setup.protocol,
-        seed=setup.seed,
-        repeats=setup.repeats,
-        devices=setup.devices,
-        channels=setup.channel or None,
-    )
+    recordings = list(recordings)
+    setup = resuming_0_3_0(method.name, setup, lambda stopped: _plan(method, recordings, stopped)[1])
+    (first, *others), job = _plan(method, recordings, setup)
 
     def work(folder: Path) -> Outputs[Summary]:
         runs = [replace(first, is_shown=True), *others]
@@ -44,6 +35,23 @@ def run_experiment(method: Method, recordings: Iterable[Recording], setup: Setup
         summary = replace(summarise(records), dataset=setup.dataset_name, command=setup.command)
         return Outputs(summary, shown.model, lambda: run_page.render(summary, gather_evidence(shown)))
 
-    settings = {"dataset": setup.dataset_name, "protocol": first.sets.protocol, "repeats": setup.repeats}
-    summary, folder = run_job(method.name, first.training.identity.including(settings), setup, work, Summary)
+    summary, folder = run_job(method.name, job, setup, work, Summary)
     return Results(summary, folder, run_tables.section(summary))
+
+
+def _plan(method: Method, recordings: list[Recording], setup: Setup) -> tuple[list[HoldoutRun], Identity]:
+    method = setup.applied_to(method)
+    require(method.target == "class", "the method's target", method.target, "'class', which the report draws")
+    if setup.channel:
+        check_channels(method, setup.channel)
+    runs = holdout_runs(
+        {method.name: method},
+        recordings,
+        protocol=setup.protocol,
+        seed=setup.seed,
+        repeats=setup.repeats,
+        devices=setup.devices,
+        channels=setup.channel or None,
+    )
+    settings = {"dataset": setup.dataset_name, "protocol": runs[0].sets.protocol, "repeats": setup.repeats}
+    return runs, runs[0].training.identity.including(settings)

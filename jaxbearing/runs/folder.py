@@ -10,9 +10,11 @@ from filelock import FileLock, Timeout
 from jaxbearing.errors import DataError
 from jaxbearing.evaluation.results import to_json
 from jaxbearing.files import PARTIAL, other_run, require_free, require_writable, unwritable, write_whole
+from jaxbearing.methods.base import Method
+from jaxbearing.methods.stored import as_in_0_3_0
 from jaxbearing.runs import identity
 from jaxbearing.runs.identity import Identity
-from jaxbearing.training.parallel import is_first_process
+from jaxbearing.training.parallel import from_first_process, is_first_process
 
 LOCK = ".lock"
 
@@ -50,6 +52,19 @@ def workspace(folder: str | PathLike[str], job: Identity) -> Iterator[Path]:
         raise
     except OSError as error:
         raise unwritable(folder, error.strerror or str(error)) from error
+
+
+def is_from_0_3_0(folder: str | PathLike[str] | None) -> bool:
+    """Whether that release or an earlier one began work here, which then goes on with its defaults."""
+    if not folder:
+        return False
+    found = Identity.on(Path(folder)) if is_first_process() else None
+    is_earlier = found is not None and found.is_from_0_3_0 and has_work(Path(folder))
+    return bool(from_first_process(b"yes" if is_earlier else b""))
+
+
+def as_begun(method: Method, folder: str | PathLike[str] | None) -> Method:
+    return as_in_0_3_0(method) if is_from_0_3_0(folder) else method
 
 
 def has_work(folder: Path) -> bool:

@@ -11,6 +11,7 @@ import msgspec
 
 from jaxbearing.data.recording import Recording, fingerprint
 from jaxbearing.evaluation.results import plain
+from jaxbearing.methods.stored import ABSENT_FROM_0_3_0
 from jaxbearing.runs.code import Code
 from jaxbearing.version import VERSION
 
@@ -48,6 +49,11 @@ class Identity:
             stored.settings.pop(name, None)
         return stored
 
+    @property
+    def is_from_0_3_0(self) -> bool:
+        """Or from an earlier release."""
+        return self.release.startswith(("jaxbearing 0.2.", "jaxbearing 0.3."))
+
     def including(self, settings: Mapping[str, Any]) -> Self:
         """The identity of a job that also depends on these settings."""
         return type(self)(plain(settings) | self.settings, self.data_sha256, self.release, self.code)
@@ -60,7 +66,7 @@ class Identity:
             each.settings | {"data_sha256": [each.data_sha256, each.settings.get("data_sha256")]}
             for each in (earlier, self)
         )
-        return next(_changes("", old, new), None) or (None if self._has_code_of(earlier) else "other code")
+        return next(changes(old, new), None) or (None if self._has_code_of(earlier) else "other code")
 
     def _has_code_of(self, earlier: "Identity") -> bool:
         # Another release traces the same method differently, and those up to 0.3.0 kept no probe.
@@ -71,9 +77,12 @@ class Identity:
         )
 
 
-def _changes(name: str, old: Any, new: Any) -> Iterator[str]:
+def changes(old: Any, new: Any, name: str = "") -> Iterator[str]:
+    """Each difference between stored settings and today's, in words."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _changes(key, old.get(key), new.get(key))
+            yield from changes(
+                old[key] if key in old else plain(ABSENT_FROM_0_3_0.get(key)), new.get(key), key
+            )
     elif old != new:
         yield f"other {name.removesuffix('_sha256')}" if "_sha256" in name else f"{name} {old} (now {new})"

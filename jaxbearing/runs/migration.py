@@ -7,15 +7,16 @@ folder's own identity vouches for the data.
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import UNSET
 
 from jaxbearing.evaluation.results import Record
 from jaxbearing.evaluation.unseen_results import MethodScores, SplitRecord
-from jaxbearing.methods.base import settings_of
+from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.runs.holdout import HoldoutRun
+from jaxbearing.runs.identity import changes
 from jaxbearing.runs.runner import Run
 
 Stored = TypeVar("Stored")
@@ -28,7 +29,8 @@ def holdout_records(folder: Path) -> Callable[[HoldoutRun], Record | None]:
     def is_of(run: HoldoutRun, record: Record) -> bool:
         method, first = run.training.method, run.sets.train.sources[0]
         return (
-            (record.setting.method, record.setting.settings) == (method.name, settings_of(method))
+            record.setting.method == method.name
+            and _are_of(record.setting.settings, method)
             and (record.setting.protocol, record.run.seed) == (run.sets.protocol, run.training.seed)
             and record.run.trained_on in (UNSET, first.condition)
             and record.run.windows.test == len(run.sets.test)
@@ -44,7 +46,7 @@ def split_records(folder: Path) -> Callable[[Run], SplitRecord | None]:
     methods = list(_read(folder, MethodScores))
 
     def find(run: Run) -> SplitRecord | None:
-        for method in (each for each in methods if each.settings == settings_of(run.training.method)):
+        for method in (each for each in methods if _are_of(each.settings, run.training.method)):
             for index, scores in enumerate(method.runs):
                 if scores.seed == run.training.seed:
                     # The bearings' probabilities are already means over all splits, so they count once.
@@ -54,6 +56,10 @@ def split_records(folder: Path) -> Callable[[Run], SplitRecord | None]:
         return None
 
     return find
+
+
+def _are_of(settings: dict[str, Any], method: Method) -> bool:
+    return not any(changes(settings, settings_of(method)))
 
 
 def _read(folder: Path, kind: type[Stored]) -> Iterator[Stored]:

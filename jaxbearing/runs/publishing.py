@@ -4,12 +4,13 @@ import json
 import logging
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import jax
 import msgspec
 
 from jaxbearing.errors import DataError
@@ -17,7 +18,7 @@ from jaxbearing.evaluation.results import to_json
 from jaxbearing.files import write_whole
 from jaxbearing.inference.model import Model
 from jaxbearing.report.table import Section
-from jaxbearing.runs.folder import folders_of, has_work, workspace
+from jaxbearing.runs.folder import folders_of, has_work, is_from_0_3_0, workspace
 from jaxbearing.runs.identity import Identity
 from jaxbearing.runs.setup import Setup
 from jaxbearing.training.parallel import from_first_process, is_first_process
@@ -75,6 +76,19 @@ def run_job(
         if is_first_process():
             shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     return summary, out
+
+
+def resuming_0_3_0(name: str, setup: Setup, job_of: Callable[[Setup], Identity]) -> Setup:
+    """The setup with the folder under `runs/` in which that release left this job, under its own defaults."""
+    if setup.out or jax.process_count() > 1:
+        return setup
+    for folder in sorted(Path(RUNS).glob("*/")):
+        is_namesake = folder.name.startswith(f"{name.lower()}-{setup.dataset_name}-")
+        if is_namesake and is_from_0_3_0(folder) and not _is_finished(folder):
+            stopped = replace(setup, out=folder)
+            if not job_of(stopped).difference_from(Identity.on(folder)):
+                return stopped
+    return setup
 
 
 def read_metrics(text: bytes, kind: type[Summary], folder: Path) -> Summary:

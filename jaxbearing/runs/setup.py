@@ -13,7 +13,8 @@ from jaxbearing.data.recording import Recording
 from jaxbearing.data.splits import Protocol
 from jaxbearing.errors import DataError
 from jaxbearing.methods.base import Method
-from jaxbearing.runs.folder import refuse_other_work
+from jaxbearing.methods.recipe import UNSET, Recipe
+from jaxbearing.runs.folder import as_begun, refuse_other_work
 from jaxbearing.training.loop import Progress, no_progress
 from jaxbearing.training.parallel import choose_devices, connect, is_first_process
 from jaxbearing.training.preparation import seeds_from, with_epochs
@@ -67,8 +68,8 @@ class Setup:
 
     def applied_to(self, method: Method) -> Method:
         """The method with these epochs and this precision in place of its recipe's."""
-        recipe = with_epochs(method, self.epochs).recipe
-        return replace(method, recipe=replace(recipe, precision=self.precision or recipe.precision))
+        method = as_begun(with_epochs(method, self.epochs), self.out)
+        return replace(method, recipe=Recipe(precision=self.precision or UNSET))
 
     def load_recordings(self) -> list[Recording]:
         """Under the `condition` protocol, a public dataset gives its classes at every load or speed."""

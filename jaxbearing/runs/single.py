@@ -10,6 +10,7 @@ from jaxbearing.errors import ArgumentError, require
 from jaxbearing.evaluation.holdout import Result, divide
 from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method, ScikitMethod
+from jaxbearing.runs.folder import as_begun
 from jaxbearing.runs.holdout import train_and_score
 from jaxbearing.runs.training import Training
 from jaxbearing.training.loop import Progress, no_progress
@@ -35,7 +36,7 @@ def fit(
         channels: Their names, in the order that the method reads them. By default the first ones.
         checkpoints: A folder to save the run in as it goes. The same call then goes on from there.
     """
-    method = with_epochs(method, epochs)
+    method = as_begun(with_epochs(method, epochs), checkpoints)
     check_seed(seed)
     if isinstance(method, ScikitMethod):
         raise ArgumentError(f"{method.name} has no network, so it makes no model: score it with jb.compare")
@@ -67,12 +68,13 @@ def evaluate(
     `condition` is the one to train on; `jb.compare` takes each in turn. The other options are `jb.fit`'s.
     """
     recordings = list(recordings)
-    method = with_epochs(method, epochs).adapted_to(recordings)
+    method = as_begun(with_epochs(method, epochs), checkpoints)
     check_seed(seed)
     fits = condition is None or protocol == "condition"
     require(fits, "condition", condition, "left out, but under the condition protocol")
     if protocol == "condition":
         recordings = in_every_condition(recordings)
+    method = method.adapted_to(recordings) if recordings else method
     sets = divide(
         method, *prepare(method, recordings, channels), protocol=protocol, condition=condition, seed=seed
     )

@@ -18,14 +18,15 @@ from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.report import run_tables, study_page
 from jaxbearing.runs import migration
 from jaxbearing.runs.compare import Comparison, finished_runs
-from jaxbearing.runs.folder import folders_of, workspace
+from jaxbearing.runs.folder import as_begun, folders_of, is_from_0_3_0, workspace
 from jaxbearing.runs.holdout import holdout_runs, summaries
 from jaxbearing.runs.identity import Identity
 from jaxbearing.runs.publishing import METRICS, REPORT, RUNS, free_folder, read_metrics
 from jaxbearing.runs.runner import run_all
 from jaxbearing.runs.setup import Setup
 
-NOISES = (*map(Noise, (10, 6, 2, 0, -2, -4)), Noise(0, "pink"))
+NOISES_OF_0_3_0 = (*map(Noise, (10, 6, 2, 0, -2, -4)), Noise(0, "pink"))
+NOISES = (*NOISES_OF_0_3_0, Noise(0, "brown"), Noise(0, "hum"), Noise(0, "blue"), Noise(0, "impulsive"))
 # Studies that agree in these, in their data and in the paper's method may share a folder.
 SHARED = (
     "config",
@@ -90,7 +91,9 @@ def run_studies(
         raise DataError("none of the studies can run on this data")
 
     job = Identity.of(
-        {key: getattr(setup, key) for key in SHARED} | {"studies of": settings_of(method)}, recordings
+        {key: getattr(setup, key) for key in SHARED}
+        | {"studies of": settings_of(as_begun(method, setup.out))},
+        recordings,
     )
     stem = f"{method.name.lower()}-{setup.dataset_name}-studies"
     out, found = setup.out or next(folders_of(job, Path(RUNS)), None) or free_folder(stem), {}
@@ -116,8 +119,8 @@ def _channels(method: Method, recordings: list[Recording], setup: Setup) -> Sequ
     return setup.channel or common_channels(recordings, method.channel_count)
 
 
-def _stresses(channels: Sequence[str]) -> list[Stress]:
-    return [*NOISES, *(SensorFailure(channel, kind) for channel in channels for kind in ("dead", "swamped"))]
+def _failures(channels: Sequence[str]) -> list[Stress]:
+    return [SensorFailure(channel, kind) for channel in channels for kind in ("dead", "swamped")]
 
 
 def _compare(
@@ -127,7 +130,8 @@ def _compare(
     is_stressed = protocol != "condition" or study.shows
     # The stresses are the same in every study, so that a method's runs serve them all.
     channels = _channels(method, recordings, setup)
-    stresses = _stresses(channels) if len(channels) > 1 else NOISES
+    noises = NOISES_OF_0_3_0 if is_from_0_3_0(folder) else NOISES
+    stresses = [*noises, *_failures(channels)] if len(channels) > 1 else noises
     runs = holdout_runs(
         {row: setup.applied_to(each) for row, each in study.methods.items()},
         recordings,
@@ -178,5 +182,6 @@ def _published_in(folder: Path) -> dict[str, StudyScores]:
         return {}
     studies = read_metrics((folder / METRICS).read_bytes(), Studies, folder).studies
     for study in studies.values():  # Up to 0.3.0, only the names of the stresses were stored.
-        study.rows.update({row: each.under(_stresses(each.channels)) for row, each in study.rows.items()})
+        for row, each in study.rows.items():
+            study.rows[row] = each.under([*NOISES, *_failures(each.channels)])
     return studies

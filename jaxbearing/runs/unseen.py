@@ -119,6 +119,7 @@ def _runs_of(
     method, table = replace(method, target="faults"), None
     if isinstance(method, FaultLineMethod):  # A window's features owe nothing to any other window.
         method = replace(method, window=seconds.size, hop=seconds.size, turns=None)
+        method = method.adapted_to(seconds.recordings)
         devices = table_devices(method, setup.devices)
         table = cache(partial(FeatureTable.for_any_split, method, seconds, setup.seed, devices))
     for index, split in enumerate(splits):

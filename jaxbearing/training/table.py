@@ -14,7 +14,14 @@ from jaxbearing import backend
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference import batching
 from jaxbearing.inference.batching import BLOCK, batches, download, map_batches, padded
-from jaxbearing.inference.forward import Scaling, classify, require_finite, window_features
+from jaxbearing.inference.forward import (
+    Scaling,
+    classify,
+    copy_features,
+    preprocessed,
+    require_finite,
+    window_features,
+)
 from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Features, Method
 from jaxbearing.methods.targets import Target, truth_of
@@ -119,9 +126,10 @@ class FeatureTable:
             part = windows[first : min(first + size, shard.span.stop)]
             samples, context = batching.upload(method, part, size, shard.device)
             unit = jax.device_put(np.array(channel_rms, np.float32), shard.device)
+            samples = preprocessed(method, unit, samples)
             for copy in range(copies):
                 seeds = block_seeds(seed, first, size, copy) if copy else None
-                features = window_features(method, unit, samples, context, seeds)
+                features = copy_features(method, samples, context, seeds)
                 if batching.runs_in_threads(method):
                     jax.block_until_ready(features)  # Each thread keeps one program running, and no more.
                 for name, store in shard.stores.items():

@@ -35,6 +35,24 @@ def line_strengths(x: Array, rate: Array, band: Array, lines: Array, *, toleranc
     those of its sub-bands after pre-whitening, where a loud tone or resonance cannot hide weak impacts.
     Harmonics too fast for a view's band are left out, and a line with none lies on the floor.
     """
+    strengths = []
+    for heights, in_reach in _views(x, rate, band, lines, tolerance):
+        strengths.append(_mean_height(heights.sum(axis=-2), in_reach).max(axis=-1))
+    return jnp.stack(strengths, axis=-1)
+
+
+def line_evidence(x: Array, rate: Array, band: Array, lines: Array, *, tolerance: float) -> Array:
+    """`[batch, line]`: as the sum of the two `line_strengths`, but far harder to get by coincidence.
+
+    Each view's highest harmonic is left out, since another line may lie on it, and both views have one slip.
+    """
+    evidence = []
+    for heights, in_reach in _views(x, rate, band, lines, tolerance):
+        evidence.append(_mean_height(heights.sum(axis=-2) - heights.max(axis=-2), in_reach - 1))
+    return jnp.add(*evidence).max(axis=-1)
+
+
+def _views(x: Array, rate: Array, band: Array, lines: Array, tolerance: float) -> list[tuple[Array, Array]]:
     x = x / peak_of(x)
     shares = (np.arange(SUB_BANDS)[None, :, None] + np.array([[[0, 2]]])) / (SUB_BANDS + 1)
     sub_bands = band[:, :1, None] + (band[:, 1:] - band[:, :1])[:, None] * shares.astype(x.dtype)
@@ -43,10 +61,11 @@ def line_strengths(x: Array, rate: Array, band: Array, lines: Array, *, toleranc
     parts = envelope_spectrum(white, sample_rate=rates, band=sub_bands, squared=True)[1]
     bins, width = _harmonic_bins(x, rate, lines), (band[:, 1] - band[:, 0]) * x.shape[-1] / rate
     views = ((plain**2, width), ((parts**2).sum(axis=1), width * 2 / (SUB_BANDS + 1)))
-    return jnp.stack([_comb(power, bins, width, tolerance) for power, width in views], axis=-1)
+    return [_heights(power, bins, width, tolerance) for power, width in views]
 
 
-def _comb(power: Array, bins: Array, width: Array, tolerance: float) -> Array:
+def _heights(power: Array, bins: Array, width: Array, tolerance: float) -> tuple[Array, Array]:
+    """`[batch, line, harmonic, slip]`, which is zero out of reach; and how many harmonics are in reach."""
     power = power / peak_of(power) + ROUNDING
     # A geometric mean ignores a few lines almost as a median does, and needs no sort.
     offsets = np.arange(-FLOOR_BINS, FLOOR_BINS + 1, dtype=power.dtype)[None, None, None]
@@ -55,9 +74,11 @@ def _comb(power: Array, bins: Array, width: Array, tolerance: float) -> Array:
     heights = jnp.log1p(_near(power, bins, tolerance) / floor)
     # A squared envelope holds nothing above its band's width, and that cliff would pass for a line.
     beyond = around[..., -1:] > REACH * width[:, None, None, None]
-    count = (~beyond).sum(axis=-2)
-    means = jnp.where(beyond, 0, heights).sum(axis=-2) / jnp.maximum(count, 1)
-    return jnp.where(count == 0, math.log(2), means).max(axis=-1)
+    return jnp.where(beyond, 0, heights), (~beyond).sum(axis=-2)
+
+
+def _mean_height(total: Array, count: Array) -> Array:
+    return jnp.where(count <= 0, math.log(2), total / jnp.maximum(count, 1))
 
 
 def _harmonic_bins(x: Array, rate: Array, lines: Array) -> Array:

@@ -76,6 +76,11 @@ def over_deviation(x: Array) -> Array:
     return x / jnp.where(deviation > 0, deviation, 1)
 
 
+def kurtosis(x: Array) -> Array:
+    """`[..., 1]` for centred signals: 3 for Gaussian noise, 1.5 for a sine, and 0 for silence."""
+    return (over_deviation(x) ** 4).mean(axis=-1, keepdims=True)
+
+
 def safe_sqrt(x: Array) -> Array:
     """The square root, with a value and a gradient of zero where `x` is not above zero."""
     return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))

@@ -18,14 +18,24 @@ def test_the_default_downloads_the_vibration_at_29_hz_checked_by_git_blob(tmp_pa
     files = publish(Sq, write_sq(tmp_path / "source", (19, 29), duration=0.01))
     site.files = {f"{CONSTANT_REPOSITORY}/{path}": data for path, data in files.items()}
     recordings = load_dataset("sq")
-    assert len(site.requests) == 21
-    assert [recording.label for recording in recordings] == np.repeat(LABELS, 3).tolist()
+    assert len(site.requests) == 7
+    assert [recording.label for recording in recordings] == list(LABELS)
     # Normal records run faster, but the condition must not tell them apart.
     assert {(r.condition, r.sample_rate, *r.channels) for r in recordings} == {("29 Hz", 25_600, "vibration")}
-    assert (recordings[0].rpm, recordings[3].rpm) == pytest.approx((29.43 * 60, 29.05 * 60))
-    assert (recordings[3].source, recordings[3].faults) == ("sq/REC3526_ch2.txt", ("inner",))
+    assert (recordings[0].rpm, recordings[1].rpm) == pytest.approx((29.43 * 60, 29.05 * 60))
+    assert (recordings[1].source, recordings[1].faults) == ("sq/REC3526_ch2.txt", ("inner",))
     written = np.loadtxt(tmp_path / "source/Inner_1/REC3526_ch2.txt", skiprows=16)[:, 1]
-    np.testing.assert_array_equal(recordings[3].channels["vibration"], written.astype("f4"))
+    np.testing.assert_array_equal(recordings[1].channels["vibration"], written.astype("f4"))
+
+
+def test_a_paper_config_that_was_prepared_with_21_files_opens_whole(tmp_path, site, publish, caplog):
+    files = publish(Sq, write_sq(tmp_path / "source", duration=0.002))
+    site.files = {f"{CONSTANT_REPOSITORY}/{path}": data for path, data in files.items()}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Sq.builder_configs["paper"], "entries", Sq.builder_configs["29hz"].entries)
+        load_dataset("sq")
+    assert [recording.label for recording in load_dataset("sq")] == np.repeat(LABELS, 3).tolist()
+    assert "14 more files" in caplog.text
 
 
 def test_all_constant_speeds(tmp_path):

@@ -27,7 +27,7 @@ SMALL_MTSF_FM = replace(MTSFFM(), hop=1024, widths=(4,) * 5, recipe=replace(BRIE
 @pytest.mark.parametrize(
     ("method", "dataset", "channels", "classes", "protocol", "figure"),
     [
-        (SMALL_MFFD, "ottawa", ["vibration", "sound"], 5, "time", "before and after SSA"),
+        (SMALL_MFFD, "ottawa", ["vibration", "sound"], 5, "time", "What SSA kept and removed"),
         (
             SMALL_MFFD,
             "paderborn",
@@ -36,7 +36,7 @@ SMALL_MTSF_FM = replace(MTSFFM(), hop=1024, widths=(4,) * 5, recipe=replace(BRIE
             "recording",
             "Spectrogram per class",
         ),
-        (SMALL_MTSF_FM, "sq", ["vibration"], 7, "recording", "Wavelet images"),
+        (SMALL_MTSF_FM, "sq", ["vibration"], 7, "time", "Wavelet images"),
     ],
 )
 def test_simulated_files_in_a_dataset_s_layout(

@@ -15,7 +15,8 @@ def first_channel(recording, gain=1.0):
 
 def flagger(recordings, window, transfers=False):
     """Whether most of a recording's last windows are flagged, after training on these."""
-    familiarity = Familiarity.of(Windows.cut(recordings, window, window), [1.0])
+    method = jb.methods.MTSFFM()  # for the noise in its recipe
+    familiarity = Familiarity.of(method, Windows.cut(recordings, window, window), [1.0])
 
     def flags(recording):
         samples = Windows.cut([recording], window, window)[-9:].samples().astype(np.float32)
@@ -54,6 +55,16 @@ def test_a_silent_stretch_stays_silent_through_resampling():
     assert flagger(rig([0]), 2048, transfers=True)(first_channel(jb.Recording({"x": samples}, 12_800)))
 
 
+@pytest.mark.parametrize("window", [512, 2048])
+def test_a_machine_in_the_noise_of_training_is_familiar_and_that_noise_alone_is_not(window):
+    flags, (faulty, *_) = flagger(rig(range(3)), window), rig([30])[2:]
+    samples = faulty.channels["x"]
+    for colour in ("white", "pink", "brown", "hum"):
+        noisy = jb.Noise(0, colour).corrupt("x", samples, 12_000, np.random.default_rng(0))
+        assert not flags(jb.Recording({"x": noisy}, 12_000)), colour
+        assert flags(jb.Recording({"x": noisy - samples}, 12_000)), colour
+
+
 def test_noise_is_familiar_where_training_had_it():
     assert not flagger([white(0.1), *rig([0])], 2048)(white(0.13))
 
@@ -80,6 +91,10 @@ def test_real_machines(recordings_folder):
     flags, transferring = flagger(unloaded, 2048), flagger(unloaded, 12_000, transfers=True)
     assert not any(map(flags, cwru(3)))
     assert all(map(flags, hit + others + stopped))
+    for colour in ("white", "pink", "brown", "hum"):
+        rng, noise = np.random.default_rng(0), jb.Noise(0, colour)
+        noisy = (noise.corrupt("x", each.channels["x"], 12_000, rng) for each in unloaded)
+        assert not any(flags(jb.Recording({"x": x}, 12_000)) for x in noisy)
     assert all(map(flagger(hit, 2048), unloaded + others + stopped))
     assert not any(map(transferring, hit + others))
     assert all(map(transferring, stopped))

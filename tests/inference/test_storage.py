@@ -15,6 +15,7 @@ import jaxbearing as jb
 from jaxbearing.errors import DataError
 from jaxbearing.inference import storage
 from jaxbearing.methods.base import settings_of
+from jaxbearing.methods.stored import completed
 from tests.toy import Toy, tones
 
 SAMPLES = Path(__file__).parent / "format-1"
@@ -73,10 +74,11 @@ def test_models_stored_in_format_2_still_give_their_predictions(name):
         )
 
 
-def test_no_built_in_method_has_gained_or_lost_a_setting_since_format_2():
+def test_every_setting_that_is_newer_than_format_2_has_its_earlier_value():
     """A stored model would silently take a new setting's default: give it its old value on loading."""
     for name, settings in json.loads((SAMPLES.with_name("format-2") / "settings.json").read_text()).items():
-        assert sorted(settings_of(getattr(jb.methods, name)()).keys() - {"needs_physics"}) == settings
+        kind = getattr(jb.methods, name)
+        assert completed(kind, dict.fromkeys(settings), 2).keys() == settings_of(kind()).keys()
 
 
 def test_a_method_of_one_s_own_must_be_passed(saved):
@@ -143,7 +145,7 @@ def cut_weights(folder):
     [
         (lambda folder: (folder / "model.json").unlink(), "model.json cannot be read"),
         (lambda folder: (folder / "model.json").write_text('{"format_v'), "model.json is damaged"),
-        (lambda folder: edit(folder, format_version=3), "format 3, newer than"),
+        (lambda folder: edit(folder, format_version=4), "format 4, newer than"),
         (lambda folder: (folder / "model.json").write_text("[" * 10**5), "model.json is damaged"),
         (lambda folder: os.truncate(folder / "model.json", 2**33), "at most 16 MiB"),
         (change_a_digit, "checksum does not match"),

@@ -68,7 +68,7 @@ def test_every_method_keeps_the_contract(name):
 
 
 def test_mffd_makes_the_image_from_the_first_channel_and_the_series_from_the_last():
-    method = replace(MFFD.paper(), window=256)
+    method = replace(MFFD.paper(), window=256, ssa_rank=16)
     windows, context = inputs(method)
     clean = jb.ssa(windows, window=method.ssa_window, rank=method.ssa_rank)
     image = jb.spectrogram(clean[:, 0], size=method.stft_size, hop=method.stft_hop)

@@ -1,5 +1,7 @@
 """What the default presets add, so that they survive noise, another load or a failed sensor."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -25,6 +27,55 @@ def test_noise_reaches_its_share_of_the_windows_at_its_levels():
     assert touched.mean() == pytest.approx(0.25, abs=0.04)
     decibels = 10 * np.log10(WINDOWS[touched].var(axis=-1) / added[touched].var(axis=-1))
     np.testing.assert_allclose(np.quantile(decibels, [0.1, 0.5, 0.9]), [1, 5, 9], atol=0.6)
+
+
+def test_low_frequency_noise_is_hum_or_falls_with_frequency_at_its_level():
+    windows = WINDOWS.reshape(250, 1, 2048)
+    noise = np.asarray(augmentation.low_frequency_noise(windows, KEY, db=(0, 0), share=0.8))[:, 0]
+    noise = noise[noise.any(axis=1)]
+    assert len(noise) == pytest.approx(200, abs=20)
+    assert np.median(noise.var(axis=1)) == pytest.approx(1, abs=0.15)
+    power = signal.welch(noise, nperseg=256)[1]
+    slopes = np.log2(power[:, 32:64].mean(axis=1) / power[:, 64:128].mean(axis=1))
+    is_hum = power[:, 32:].sum(axis=1) < 1e-6 * power.sum(axis=1)
+    assert is_hum.mean() == pytest.approx(augmentation.HUM_SHARE, abs=0.08)
+    np.testing.assert_allclose(
+        np.quantile(slopes[~is_hum], [0.05, 0.95]), augmentation.NOISE_SLOPES, atol=0.3
+    )
+
+
+def test_the_supply_tone_of_a_current_is_removed_and_other_signals_are_left_alone():
+    channels = jb.simulate("outer", duration=2048 / 12_000).channels
+    rumble = signal.lfilter(*signal.butter(4, 0.02), WINDOWS.ravel()[:2048])  # fills SSA's leading pair too
+    windows = np.float32([[channels["current"], channels["vibration"], rumble, np.zeros(2048)]])
+    windows -= windows.mean(axis=-1, keepdims=True)
+    current, *others = np.asarray(jax.jit(MFFD().preprocess)(windows))[0]
+    np.testing.assert_array_equal(others, windows[0, 1:])
+    assert current.std() == pytest.approx(windows[0, 0].std(), rel=1e-3)
+    power = np.abs(np.fft.rfft(current)) ** 2
+    assert power[7:11].sum() < 0.1 * power.sum()  # 50 Hz, which had nearly all of it
+    for unchanged in (MFFD(ssa_rank=None), MFFD(remove_tone=False)):
+        assert unchanged.preprocess(windows) is windows
+
+
+def test_mffd_s_ssa_removes_white_noise_but_not_impacts():
+    time, noise = np.arange(2048), WINDOWS.ravel()[:2048]
+    tone = 2 * np.sin(0.7 * time)
+    with_impacts = tone + noise + 8 * (time % 100 == 0)
+    denoised, whole = jax.jit(MFFD().denoise)(np.float32([tone + noise, with_impacts]))
+    assert np.std(denoised - tone) < 0.3
+    np.testing.assert_array_equal(whole, np.float32(with_impacts))
+
+
+@pytest.mark.parametrize("mffd", [MFFD(), MFFD.paper()], ids=["default", "paper"])
+def test_the_image_baselines_see_mffd_s_own_image(mffd):
+    mffd = replace(mffd, window=256, branches=("image",))
+    baseline = jb.methods.ShuffleNetV2().with_preprocessing_of(mffd)
+    windows = (WINDOWS[:2, :1] + np.sin(np.arange(256))).astype("f")
+    np.testing.assert_allclose(
+        features(baseline, windows)["image"], features(mffd, windows)["image"], atol=1e-4
+    )
+    assert jb.methods.ShuffleNetV2() == jb.methods.ShuffleNetV2().with_preprocessing_of(MFFD())
 
 
 def test_a_failure_takes_one_sensor_and_leaves_the_other():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from operator import attrgetter
 from pathlib import Path
 
 import jax
@@ -10,6 +11,9 @@ import pytest
 
 import jaxbearing as jb
 from jaxbearing.evaluation import unseen_splits
+from jaxbearing.methods.base import settings_of
+from jaxbearing.methods.stored import as_in_0_3_0
+from jaxbearing.runs.identity import changes
 from tests.builders.conftest import data_dir  # noqa: F401
 from tests.commands import run_experiment, run_unseen
 from tests.released.jobs import METHOD, ROWS, SAMPLES, SOURCE, bearings, unseen_methods
@@ -45,6 +49,17 @@ def test_a_model_gives_its_predictions():
     channels = np.load(Path(__file__).parents[1] / "inference" / "format-2" / "simulated.npz")
     prediction = jb.load_model(SAMPLES / "model").predict(jb.Recording(dict(channels), 12_000))
     np.testing.assert_allclose(prediction.window_probabilities, EXPECTED["model"], atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "stored"), json.loads((SAMPLES / "presets.json").read_text()).items())
+def test_a_stopped_run_of_any_preset_goes_on_with_the_settings_that_it_began_with(name, stored):
+    method = as_in_0_3_0(attrgetter(name)(jb.methods)())
+    assert list(changes(stored, settings_of(method))) == []
+
+
+def test_a_setting_that_the_user_chose_is_not_taken_back_to_0_3_0():
+    method = as_in_0_3_0(jb.methods.MFFD(ssa_rank=8, recipe=jb.Recipe(coloured=0.5)))
+    assert (method.ssa_rank, method.recipe.coloured, method.remove_tone) == (8, 0.5, False)
 
 
 def test_a_prepared_dataset_opens(data_dir):  # noqa: F811

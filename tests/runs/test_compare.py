@@ -134,7 +134,9 @@ def spoiled(stress, seed=0):
     return clean, {name: windows.recordings[0].channels[name] - clean[name] for name in clean}
 
 
-@pytest.mark.parametrize(("colour", "slope"), [("white", 0), ("pink", -1)])
+@pytest.mark.parametrize(
+    ("colour", "slope"), [("white", 0), ("pink", -1), ("brown", -2), ("blue", 1), ("impulsive", 0)]
+)
 def test_noise_has_its_stated_level_and_colour_on_each_channel(colour, slope):
     clean, noise = spoiled(jb.Noise(-4, colour))
     for name in clean:
@@ -143,6 +145,15 @@ def test_noise_has_its_stated_level_and_colour_on_each_channel(colour, slope):
     assert np.polyfit(np.log(frequencies[3:-1]), np.log(power[3:-1]), 1)[0] == pytest.approx(slope, abs=0.05)
     assert abs(np.corrcoef(noise["a"], noise["b"])[0, 1]) < 0.05
     assert np.array_equal(noise["a"], spoiled(jb.Noise(-4, colour))[1]["a"])
+
+
+def test_hum_is_the_mains_and_impulsive_noise_is_sparse():
+    samples, rng = np.resize([1.0, -1.0], 1000), np.random.default_rng(0)
+    hum, clicks = (
+        jb.Noise(0, kind).corrupt("x", samples, 1000, rng) - samples for kind in ("hum", "impulsive")
+    )
+    assert np.flatnonzero(np.abs(np.fft.rfft(hum)) > 1e-6).tolist() == [50, 150, 250]
+    assert (hum.var(), np.count_nonzero(clicks)) == (pytest.approx(1), 10)
 
 
 def test_a_failure_touches_its_own_channel_alone():

@@ -1,6 +1,7 @@
 """The TFDS builder `sq`."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import ClassVar
 from urllib.parse import quote
@@ -16,6 +17,8 @@ VARIABLE_REPOSITORY = (
     "sliu7102/SQ-dataset-with-variable-speed-for-fault-diagnosis/17b12f306699b94a750ad638d80e97c7508a5911"
 )
 CONSTANT = [row for row in read_manifest("sq/constant.csv") if row["channel"] == "2"]
+AT_29_HZ = sorted((row for row in CONSTANT if row["speed_nominal_hz"] == "29"), key=lambda row: row["path"])
+FIRST_AT_29_HZ = [next(rows) for _, rows in groupby(AT_29_HZ, lambda row: row["class"])]
 VARIABLE = read_manifest("sq/variable.csv")
 STATED_RPM = {Path(row["path"]).name: round(60 * float(row["speed_stated_hz"]), 1) for row in CONSTANT}
 
@@ -45,9 +48,8 @@ class Sq(BearingBuilder):
     """Inner and outer faults of three sizes on a SpectraQuest rig, from Xi'an Jiaotong University."""
 
     BUILDER_CONFIGS: ClassVar = [
-        _selection(
-            "paper", "Seven classes at 29 Hz.", [r for r in CONSTANT if r["speed_nominal_hz"] == "29"]
-        ),
+        _selection("paper", "The first record of each of the seven classes at 29 Hz.", FIRST_AT_29_HZ),
+        _selection("29hz", "All three records of each class at 29 Hz.", AT_29_HZ),
         _selection("all", "The four constant speeds.", CONSTANT),
         _selection("variable", "Run-ups and run-downs.", [r for r in VARIABLE if "_ch2" in r["path"]]),
     ]

@@ -1,0 +1,23 @@
+"""Setting apart a tone that hides the rest of a signal, such as the supply in a motor's current."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbearing.transforms.quantities import kurtosis, safe_sqrt
+from jaxbearing.transforms.ssa import ssa
+
+DOMINANT_SHARE = 0.9  # of the variance, in SSA's leading pair of components
+TONE_KURTOSIS = 2.0  # A sine has 1.5. Noise in a narrow band can fill the leading pair too, but has 3.
+ROUNDING = 1e-6  # of the signal's deviation. A weaker remainder is rounding error.
+
+
+def without_dominant_tone(x: Array, *, window: int) -> Array:
+    """Where a centred signal is nearly all one tone, give the remainder, raised to the signal's own level.
+
+    The tone is the leading pair of SSA components. Any other signal of `x[..., time]` stays as it is.
+    """
+    remainder = x - ssa(x, window=window, rank=2)
+    level, remaining_level = (safe_sqrt(each.var(axis=-1, keepdims=True)) for each in (x, remainder))
+    is_tone = (remaining_level**2 < (1 - DOMINANT_SHARE) * level**2) & (kurtosis(x) < TONE_KURTOSIS)
+    gain = level / jnp.where(is_tone, jnp.maximum(remaining_level, ROUNDING * level), 1)
+    return jnp.where(is_tone, gain * remainder, x)
