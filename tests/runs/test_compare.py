@@ -143,7 +143,7 @@ def test_noise_has_its_stated_level_and_colour_on_each_channel(colour, slope):
         assert 10 * np.log10(clean[name].var() / noise[name].var()) == pytest.approx(-4)
     frequencies, power = signal.welch(noise["a"])
     assert np.polyfit(np.log(frequencies[3:-1]), np.log(power[3:-1]), 1)[0] == pytest.approx(slope, abs=0.05)
-    assert abs(np.corrcoef(noise["a"], noise["b"])[0, 1]) < 0.05
+    assert abs(np.corrcoef(np.diff(noise["a"]), np.diff(noise["b"]))[0, 1]) < 0.05
     assert np.array_equal(noise["a"], spoiled(jb.Noise(-4, colour))[1]["a"])
 
 
