@@ -19,7 +19,7 @@ from jaxbearing.data.recording import Recording
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference.forward import Scaling, standardise
 from jaxbearing.methods.base import Method
-from jaxbearing.methods.targets import TARGETS
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.training import parallel, steps
 from jaxbearing.training.feed import epoch_picks, feed
 from jaxbearing.training.loop import new_network
@@ -36,6 +36,7 @@ ENDLESS = 10**9  # epochs
 class Job:
     """An untrained network, and the features of simulated noise with random labels."""
 
+    method: Method
     network: nnx.Module
     table: FeatureTable
     scaling: Scaling
@@ -51,7 +52,7 @@ class Job:
         unaugmented = replace(method, recipe=replace(method.recipe, draws=1))
         table = FeatureTable.for_training(unaugmented, windows, 0, parallel.choose_devices(1))
         network = new_network(method, tuple(table.shapes.items()), CLASSES, jax.random.key(0))
-        return cls(network, table, table.scaling(), rng.integers(CLASSES, size=len(windows)), batch)
+        return cls(method, network, table, table.scaling(), rng.integers(CLASSES, size=len(windows)), batch)
 
     @property
     def truth(self) -> np.ndarray:
@@ -65,19 +66,19 @@ class Job:
         return (epoch_picks(len(self.table), 1, self.batch, 0, epoch)[0] for epoch in count())
 
 
-def with_flax(job: Job, precision: str) -> Call:
+def with_flax(job: Job, precision: Any) -> Call:
     """The trainer's own feed and compiled steps. Returns the epoch's summed objective, as every side does."""
     devices, per_epoch = job.table.devices, len(job.table) // job.batch
-    stepper = Stepper.of(job.network, TARGETS["class"], devices, precision)
-    state = stepper.replicate(steps.first_state(job.network))
+    stepper = Stepper.of(replace(job.method, recipe=Recipe(precision=precision)), job.network, devices)
+    state = stepper.replicate(steps.first_state(job.method, job.network))
     dispatches = feed(job.table, job.truth, job.scaling, job.batch, seed=0, epochs=ENDLESS)
-    rates = np.full(per_epoch, RATE, np.float32)
+    schedule = stepper.schedule(np.full(1, RATE, np.float32))
 
     def call() -> float:
         nonlocal state
         unread = []
         for _, span, examples in dispatches:
-            state, scores = stepper.advance(state, examples, rates[span])
+            state, scores = stepper.advance(state, examples, schedule, span.stop - span.start)
             unread.append(scores)
             if span.stop == per_epoch:
                 break
@@ -103,11 +104,13 @@ def with_stock_conv(job: Job) -> Call:
     """A Python loop of single steps, because `lax.conv`'s gradients are far slower inside a compiled loop."""
     devices, epochs = job.table.devices, job.epochs()
     graph = nnx.graphdef(on_stock_conv(job.network))
-    state = parallel.replicate(steps.first_state(job.network), devices)
+    state = parallel.replicate(steps.first_state(job.method, job.network), devices)
     examples = parallel.replicate((job.features(), job.truth), devices)
 
     def gather_and_step(state: steps.TrainState, examples: steps.Examples, rows: jax.Array) -> tuple:
-        return steps.step(graph, TARGETS["class"], state, jax.tree.map(lambda x: x[rows], examples), RATE)
+        return steps.step(
+            graph, job.method, state, jax.tree.map(lambda x: x[rows], examples), jax.numpy.full(1, RATE)
+        )
 
     step = parallel.over_devices(gather_and_step, devices)
 

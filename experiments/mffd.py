@@ -61,8 +61,10 @@ def studies_of(mffd: "jb.methods.MFFD") -> "dict[str, jb.Study]":
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with command(ExperimentOptions, __doc__, arguments) as (options, setup):
-        mffd = method_for(options.preset)
-        if options.study is None:
+        mffd = jb.with_settings(method_for(options.preset), options.set)
+        if options.sweep:
+            print(jb.run_sweep(mffd, options.sweep, setup))
+        elif options.study is None:
             recordings = setup.load_recordings()
             results = jb.run_experiment(mffd, recordings, setup)
             print(results)

@@ -49,8 +49,10 @@ def studies_of(mtsf_fm: "jb.methods.MTSFFM") -> "dict[str, jb.Study]":
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with command(ExperimentOptions, __doc__, arguments) as (options, setup):
-        mtsf_fm = method_for(options.preset)
-        if options.study is None:
+        mtsf_fm = jb.with_settings(method_for(options.preset), options.set)
+        if options.sweep:
+            print(jb.run_sweep(mtsf_fm, options.sweep, setup))
+        elif options.study is None:
             recordings = setup.load_recordings()
             results = jb.run_experiment(mtsf_fm, recordings, setup)
             print(results)

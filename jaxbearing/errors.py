@@ -21,7 +21,13 @@ class TrainingError(JaxbearingError):
 
 def require(valid: bool, name: str, value: object, expected: str) -> None:
     if not valid:
-        raise ArgumentError(f"{name} must be {expected}, got {value!r}")
+        raise ArgumentError(f"{name} must be {expected}, got {shown(value)}")
+
+
+def shown(value: object) -> str:
+    """A value for an error message: short, and on one line."""
+    text = " ".join(repr(value).split())
+    return text if len(text) <= 100 else f"a {type(value).__name__} that begins {text[:40]}..."
 
 
 def printable(text: str) -> str:

@@ -15,9 +15,8 @@ from jaxbearing.inference.batching import BLOCK
 from jaxbearing.inference.forward import ScalingArrays, forward, window_features
 from jaxbearing.methods import MFFD, MTSFFM
 from jaxbearing.methods.base import Context, Method
-from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training import parallel
-from jaxbearing.training.stepper import STEPS_PER_DISPATCH, Stepper, program_of
+from jaxbearing.training.stepper import SCHEDULE_LENGTH, STEPS_PER_DISPATCH, Stepper, program_of
 from jaxbearing.training.steps import first_state
 
 CLASSES = 10
@@ -83,11 +82,11 @@ def _inference(method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowe
 def _dispatch(method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
     """The trainer's own program, with the batch shared out among the cards."""
     network, rows = _network(method), (STEPS, method.recipe.batch_size // len(devices))
-    stepper = Stepper.of(network, TARGETS["class"], tuple(devices))
-    state = jax.eval_shape(lambda network: stepper.packed(first_state(network)), network)
+    stepper = Stepper.of(method, network, tuple(devices))
+    state = jax.eval_shape(lambda network: stepper.packed(first_state(method, network)), network)
     features = {name: _floats(*rows, *shape) for name, shape in _shapes(method).items()}
     examples, count = (features, _floats(*rows, CLASSES)), jax.ShapeDtypeStruct((), np.int32)
-    return _lowered(program_of(stepper), devices, state, examples, _floats(STEPS), count)
+    return _lowered(program_of(stepper), devices, state, examples, _floats(SCHEDULE_LENGTH), count)
 
 
 def _lower(build: Callable, method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:

@@ -39,7 +39,7 @@ def running(options: RunOptions) -> Iterator["Setup"]:
     from jaxbearing.training.parallel import is_first_process
 
     with ExitStack() as stack:
-        if isinstance(options, ClusterOptions) and getattr(options, "study", None) is None:
+        if isinstance(options, ClusterOptions) and not getattr(options, "is_study", False):
             stack.enter_context(joined(options.coordinator, options.processes, options.process_id))
         set_up(options.devices)
         if not is_first_process():

@@ -24,6 +24,13 @@ def sample_rate_option() -> Any:
     return option("The sample rate, for files that do not state theirs.", type=float, metavar="HZ")
 
 
+def set_option() -> Any:
+    explanation = (
+        "Change a setting of the method or its recipe, as in --set learning_rate=1e-3. Repeat it for several."
+    )
+    return option(explanation, (), action="append", metavar="NAME=VALUE")
+
+
 def channel_option(explanation: str) -> Any:
     return option(explanation, (), action="append", metavar="NAME")
 
@@ -45,6 +52,12 @@ class RunOptions:
         "A new or empty folder for the results, or a stopped run's to resume. By default one under runs/.",
         type=Path,
         metavar="FOLDER",
+    )
+
+    tensorboard: bool = option(
+        "Also write each epoch's numbers for TensorBoard. It needs the tensorboard extra.",
+        False,
+        action="store_true",
     )
 
     def setup(self) -> dict[str, Any]:
@@ -105,13 +118,26 @@ class ExperimentOptions(ClusterOptions):
     study: str | None = option(
         "Compare several methods on the same splits, in place of training one. See above."
     )
+    set: Sequence[str] = set_option()
+    sweep: Sequence[str] = option(
+        "Compare these values of a setting in a study. Repeat it for every combination of several.",
+        (),
+        action="append",
+        metavar="NAME=VALUE,VALUE",
+    )
     repeats: int = option("Runs, with seeds counting up from --seed. By default 1.", 1, type=int, metavar="N")
 
     def __post_init__(self) -> None:
         require(self.repeats >= 1, "--repeats", self.repeats, "1 or more")
         is_alone = self.coordinator is None and self.process_id is None and self.processes in (None, 1)
-        if self.study is not None and not is_alone:
+        if self.study is not None and self.sweep:
+            raise ArgumentError("a --sweep is a study of its own: leave out --study")
+        if self.is_study and not is_alone:
             raise ArgumentError("a --study runs on one machine: leave out --coordinator and its options")
+
+    @property
+    def is_study(self) -> bool:
+        return self.study is not None or bool(self.sweep)
 
 
 @dataclass(frozen=True, kw_only=True)

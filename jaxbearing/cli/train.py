@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from jaxbearing import methods
 from jaxbearing.cli.command import running
-from jaxbearing.cli.options import PROTOCOLS, ClusterOptions, channel_option, sample_rate_option
+from jaxbearing.cli.options import PROTOCOLS, ClusterOptions, channel_option, sample_rate_option, set_option
 from jaxbearing.cli.parsing import option, positional
 from jaxbearing.cli.physics import PhysicsOptions
 from jaxbearing.data.recording import Recording
@@ -35,6 +35,7 @@ class Train(PhysicsOptions, ClusterOptions):
         "Such as mffd (the default), mtsf-fm, wdcnn, or envelope, which carries over to other bearings best.",
         "mffd",
     )
+    set: Sequence[str] = set_option()
     sample_rate: float | None = sample_rate_option()
     channel: Sequence[str] = channel_option(
         "A channel to read; repeat it for several, in order. By default the first ones."
@@ -44,9 +45,10 @@ class Train(PhysicsOptions, ClusterOptions):
     )
 
     def run(self) -> None:
+        from jaxbearing.methods.changes import with_settings
         from jaxbearing.runs.experiment import run_experiment
 
-        method = method_named(self.method)
+        method = with_settings(method_named(self.method), self.set)
         with running(self) as setup:
             recordings = [*map(self.applied_to, setup.load_recordings())]
             for recording in recordings:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from threading import RLock
@@ -12,7 +12,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from jaxbearing.bearings import Geometry
-from jaxbearing.errors import ArgumentError
+from jaxbearing.errors import ArgumentError, DataError
 
 CACHE_BUDGET = 2**30  # bytes of lazily read samples that stay in memory
 
@@ -95,6 +95,7 @@ class Recording:
         source: The file that it came from.
         recorded_rate: In Hz, the rate before it was brought to a model's.
         origin: Training sets this where it finds that other recordings share samples with this one.
+        class_index: The label's place among a model's classes. By default they are in order of appearance.
     """
 
     channels: Mapping[str, np.ndarray]
@@ -110,11 +111,12 @@ class Recording:
     simulated: bool = False
     recorded_rate: float | None = None
     origin: Origin | None = None
+    class_index: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("sample rate", self.sample_rate), ("rpm", self.rpm)):
-            if value is not None and not 0 < value < math.inf:
-                raise ArgumentError(f"{self.name}: the {name} must be a positive number, got {value}")
+            if value is not None and (isinstance(value, str) or not 0 < value < math.inf):
+                raise ArgumentError(f"{self.name}: the {name} must be a positive number, got {value!r}")
 
     @property
     def name(self) -> str:
@@ -125,6 +127,20 @@ class Recording:
     def digest(self) -> bytes:
         """A hash of the samples, taken once."""
         return self.channels.digest if isinstance(self.channels, LazyChannels) else _digest(self.channels)
+
+
+def as_recordings(recordings: Iterable[Recording], name: str = "recordings") -> list[Recording]:
+    """The recordings as a list that is not empty, or else an error that says how to make them."""
+    is_list = isinstance(recordings, Iterable) and not isinstance(recordings, str | Mapping)
+    found = list(recordings) if is_list and not hasattr(recordings, "shape") else [None]
+    if not all(isinstance(each, Recording) for each in found):
+        raise ArgumentError(
+            f"{name} must be a list of jb.Recording, as from jb.load_dataset, jb.read or "
+            f"jb.from_arrays(X, y, sample_rate=...); got a {type(recordings).__name__} that is not"
+        )
+    if not found:
+        raise DataError(f"{name} must hold one or more recordings, got none")
+    return found  # type: ignore[return-value]
 
 
 def class_of(recording: Recording) -> str:
@@ -142,6 +158,9 @@ def _digest(channels: Channels) -> bytes:
 
 def fingerprint(recordings: Sequence[Recording]) -> str:
     """A digest of the samples and of all that is known about them, but not of where their files lie."""
-    known = [field.name for field in fields(Recording) if field.name not in ("channels", "source", "origin")]
+    left_out = {"channels", "source", "origin"}
+    if all(recording.class_index is None for recording in recordings):  # Stored runs depend on this digest.
+        left_out.add("class_index")
+    known = [field.name for field in fields(Recording) if field.name not in left_out]
     each = [[recording.digest, *(getattr(recording, name) for name in known)] for recording in recordings]
     return hashlib.sha256(repr(each).encode()).hexdigest()

@@ -12,9 +12,10 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from jaxbearing.data.recording import Recording, class_of
 from jaxbearing.data.windows import Windows, length_of, sample_rate_of
-from jaxbearing.errors import ArgumentError, DataError
+from jaxbearing.errors import ArgumentError, DataError, require
 
 Protocol = Literal["bearing", "condition", "recording", "time", "paper"]
+Outcome = Literal[Protocol, "given"]  # The last is a test set that the user gave.
 STRICTEST_FIRST: tuple[Protocol, ...] = ("bearing", "recording", "time")
 TRAIN, VALIDATION, TEST = range(3)
 Shares = tuple[float, float, float]
@@ -25,7 +26,7 @@ Spans = list[tuple[int, int]]  # a recording's (first, stop) samples on each sid
 class Split:
     """`hop` is the step between the windows of the training set, in samples."""
 
-    protocol: Protocol
+    protocol: Outcome
     train: Windows
     validation: Windows
     test: Windows
@@ -39,7 +40,9 @@ class Split:
             return bool(set(map(key, self.train.sources)) & set(map(key, self.test.sources)) - {None})
 
         shared = ["samples"] if self._shares_samples() else []
-        if overlap(_file_of) or overlap(lambda recording: recording.origin and recording.origin.group):
+        # Of two sets that were given apart, equal names such as `row 0` say nothing; their samples do.
+        shares_file = self.protocol != "given" and overlap(_file_of)
+        if shares_file or overlap(lambda recording: recording.origin and recording.origin.group):
             return [*shared, "recordings", "bearings"]
         if overlap(lambda recording: recording.bearing):
             return ["bearings"]
@@ -99,8 +102,7 @@ def split(
         condition: The one to train on, under the `condition` protocol.
         train_hop: In place of `hop` on the training side. `paper` deals out one set of windows.
     """
-    if protocol is not None and protocol not in get_args(Protocol):
-        raise ArgumentError(f"protocol must be one of {', '.join(get_args(Protocol))}, got {protocol!r}")
+    check_protocol(protocol)
     if protocol == "paper":
         windows = Windows.cut(recordings, window, hop)
         sides = _deal(range(len(windows)), [*map(class_of, windows.sources)], shares, "window", seed)
@@ -128,6 +130,13 @@ def split(
         except DataError:
             continue
     return cut(last)
+
+
+def check_protocol(protocol: Protocol | None, condition: str | None = None) -> None:
+    is_known = protocol is None or (isinstance(protocol, str) and protocol in get_args(Protocol))
+    require(is_known, "protocol", protocol, f"one of {', '.join(get_args(Protocol))}")
+    fits = condition is None or protocol == "condition"
+    require(fits, "condition", condition, "left out, but under the condition protocol")
 
 
 def conditions_of(recordings: Sequence[Recording]) -> list[str]:

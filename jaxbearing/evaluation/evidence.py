@@ -35,6 +35,10 @@ class Evidence:
     illustrations: list[Illustration]
     window_seconds: float
 
+    @property
+    def illustrated_classes(self) -> list[str]:
+        return [self.view.classes[index] for index in np.unique(self.true)]
+
 
 def _answers(result: Result) -> tuple[np.ndarray, np.ndarray]:
     return result.truth.argmax(axis=1), np.asarray(result.output.logits).argmax(axis=1)
@@ -55,7 +59,8 @@ def class_view(result: Result) -> ClassView:
 def gather_evidence(result: Result) -> Evidence:
     method, test = result.model.method, result.split.test
     sample_rate = sample_rate_of(test.recordings[0])
-    examples = scaled_samples(test[result.truth.argmax(axis=0)], result.model.scaling.channel_rms)
+    present = result.truth.any(axis=0)
+    examples = scaled_samples(test[result.truth.argmax(axis=0)[present]], result.model.scaling.channel_rms)
     illustrations = method.illustrate(jnp.asarray(examples), sample_rate)
     return Evidence(
         class_view(result), result.history, *_answers(result), illustrations, method.window / sample_rate

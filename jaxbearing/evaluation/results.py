@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType
 
-from jaxbearing.data.splits import Protocol
+from jaxbearing.data.splits import Outcome
 from jaxbearing.data.windows import sample_rate_of
 from jaxbearing.evaluation.evidence import ClassView
 from jaxbearing.evaluation.holdout import Result
@@ -22,7 +22,7 @@ from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.targets import TARGETS
-from jaxbearing.training.review import Epoch
+from jaxbearing.training.review import Epoch, best_epoch
 from jaxbearing.training.table import copies_of
 from jaxbearing.version import VERSION
 
@@ -39,7 +39,7 @@ class Setting:
 
     method: str
     simulated: bool
-    protocol: Protocol
+    protocol: Outcome
     classes: list[str]
     channels: list[str]
     sample_rate: float
@@ -97,7 +97,10 @@ class Accuracy:
 
 @dataclass(frozen=True, kw_only=True)
 class MeanScores(Accuracy, Headline):
-    pass
+    precision_std: float | None = None
+    recall_std: float | None = None
+    f1_std: float | None = None
+    macro_auroc_std: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +135,18 @@ class Summary(MeanScores, Setting):
     def epochs(self) -> int | None:
         """None for a method without a network."""
         return len(self.runs[0].history) or None
+
+    @property
+    def validation(self) -> Accuracy | None:
+        """That of the epoch whose weights each run kept, where there is a validation set."""
+        stops_early = self.settings["recipe"].get("patience")
+        kept = [
+            run.history[best_epoch(run.history) - 1 if stops_early else -1]
+            for run in self.runs
+            if run.history
+        ]
+        found = [epoch.validation_accuracy for epoch in kept if epoch.validation_accuracy is not None]
+        return _over_seeds(self.runs, found) if len(found) == len(self.runs) else None
 
     def under(self, stresses: Sequence[Stress]) -> Self:
         """The summary with the accuracies under these stresses alone."""
@@ -169,8 +184,14 @@ class Studies(Headline):
     dataset: str
     method: str
     simulated: bool
-    protocol: Protocol
+    protocol: Outcome
     studies: dict[str, StudyScores]
+
+    @classmethod
+    def of(cls, dataset: str, studies: dict[str, StudyScores]) -> Self:
+        lead = next(iter(next(iter(studies.values())).rows.values()))
+        facts: dict[str, Any] = {name: getattr(lead, name) for name in ("method", "simulated", "protocol")}
+        return cls(**vars(mean_headline([lead])), **facts, dataset=dataset, studies=studies)
 
 
 def to_json(results: Any, indent: int | None = None) -> str:
@@ -268,8 +289,12 @@ def _over_seeds(runs: Sequence[RunScores], accuracies: Sequence[float]) -> Accur
 
 
 def _mean_scores(runs: Sequence[RunScores], scores: Sequence[Scores]) -> MeanScores:
-    deviation = _over_seeds(runs, [each.accuracy for each in scores]).accuracy_std
-    return MeanScores(**vars(mean_headline(scores)), accuracy_std=deviation)
+    means = vars(mean_headline(scores))
+    deviations: dict[str, Any] = {
+        f"{name}_std": _over_seeds(runs, [getattr(each, name) for each in scores]).accuracy_std
+        for name in means
+    }
+    return MeanScores(**means, **deviations)
 
 
 def _accuracies(

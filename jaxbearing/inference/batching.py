@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -25,7 +26,11 @@ def batches(count: int, size: int = BLOCK) -> Iterator[slice]:
 
 def batch_size(windows: Windows) -> int:
     """How many of these windows the backend takes at a time."""
-    limits, samples = backend.batching(), len(windows.recordings[0].channels) * windows.size
+    return _rows_at_once(len(windows.recordings[0].channels) * windows.size)
+
+
+def _rows_at_once(samples: int) -> int:
+    limits = backend.batching()
     return max(1, min(limits.windows, limits.samples // samples) // BLOCK) * BLOCK
 
 
@@ -110,3 +115,21 @@ def map_windows(
         return download(function(*upload(method, windows[rows], size)), rows.stop - rows.start)
 
     return concatenate(map_batches(method, one_batch, batches(len(windows), size)))
+
+
+def map_rows(
+    method: Method, function: Callable[[Array, Context], Result], x: Any, context: Context
+) -> Result:
+    """Apply `function` to raw windows `[row, channel, time]`, and leave its rows on the device."""
+    if backend.is_tracing():
+        return function(x, context)
+    size = 1 if len(x) == 1 else _rows_at_once(x.shape[1] * x.shape[2])
+
+    def one_batch(rows: slice) -> Result:
+        batch = jax.tree.map(lambda values: padded(values[rows], size), (x, context))
+        result = function(*on_first_device(batch))
+        return download(result, size) if backend.on_cpu() else result
+
+    parts = map_batches(method, one_batch, batches(len(x), size))
+    xp: Any = np if backend.on_cpu() else jnp  # On a CPU this spares a program for each count of rows.
+    return jax.tree.map(lambda *leaves: jnp.asarray(xp.concatenate(leaves)[: len(x)]), *parts)

@@ -1,6 +1,6 @@
 """The one pure function from raw windows to a network's output.
 
-    centre and scale -> preprocess -> augment (in training only) -> features
+    centre and scale -> augment (in training only) -> features
     | standardise -> network -> postprocess
 
 `forward` is all of it, and `window_features` is the half before the bar. Under `jit`, `vmap`, `grad` or
@@ -67,22 +67,14 @@ def window_features(
     method: Method, channel_rms: Array, windows: Array, context: Context, seeds: np.ndarray | None = None
 ) -> Features:
     """Features before standardising. `seeds[block, 2]` makes them those of an augmented copy."""
-    return copy_features(method, preprocessed(method, channel_rms, windows), context, seeds)
-
-
-def copy_features(method: Method, samples: Array, context: Context, seeds: np.ndarray | None) -> Features:
-    """The part of `window_features` that differs between the copies of a window."""
+    samples = centre_and_scale(method, channel_rms, windows)
     if seeds is not None:
         samples = _augment(method, samples, seeds)
     return _features(method, samples, context)
 
 
 @compiled
-def preprocessed(method: Method, channel_rms: Array, windows: Array) -> Array:
-    return method.preprocess(centre_and_scale(channel_rms, windows))
-
-
-def centre_and_scale(channel_rms: Array, windows: Array) -> Array:
+def centre_and_scale(method: Method, channel_rms: Array, windows: Array) -> Array:
     shifted = windows - windows[..., :1]  # This is exact, where the mean of a large offset would be rounded.
     centred = shifted - shifted.mean(axis=-1, keepdims=True)
     return centred / channel_rms[None, :, None]

@@ -7,7 +7,7 @@ if a training window has nearly the same. The code runs on NumPy and on JAX arra
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import jax
@@ -17,10 +17,10 @@ from jaxtyping import Array
 
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference.batching import BLOCK, batches, compiled, concatenate, download, padded
-from jaxbearing.inference.forward import ScalingArrays, preprocessed
+from jaxbearing.inference.forward import ScalingArrays, centre_and_scale
 from jaxbearing.methods.base import Method
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.models.output import Output
-from jaxbearing.transforms.augmentation import low_frequency_noise, with_noise
 
 EXEMPLARS = 512
 BANDS = 16
@@ -197,18 +197,17 @@ class Familiarity:
 def _training_signatures(method: Method, channel_rms: Array, windows: Array, seed: Array) -> list[Array]:
     """Those of the windows as recorded, and then with each kind of noise that the recipe adds."""
     recipe, key = method.recipe, jax.random.key(seed)
-    samples = preprocessed(method, channel_rms, windows)
+    samples = centre_and_scale(method, channel_rms, windows)
     versions = [samples]
 
     def noticeable(db: tuple[float, float]) -> tuple[float, float]:
         return min(db), max(min(db), min(max(db), NOTICEABLE_DB))
 
-    if recipe.draws > 1 and recipe.noisy:
-        versions.append(with_noise(samples, key, db=noticeable(recipe.noise_db)))
-    if recipe.draws > 1 and recipe.coloured:
-        versions.append(
-            samples + low_frequency_noise(samples, key, db=noticeable(recipe.coloured_db), share=1)
-        )
+    white = Recipe(noisy=1, coloured=0, noise_db=noticeable(recipe.noise_db))
+    coloured = Recipe(noisy=0, coloured=1, coloured_db=noticeable(recipe.coloured_db))
+    for share, only_one_kind in ((recipe.noisy, white), (recipe.coloured, coloured)):
+        if recipe.draws > 1 and share:
+            versions.append(replace(method, recipe=only_one_kind).add_noise(samples, key))
     return [signatures(each) for each in versions]
 
 
@@ -219,7 +218,7 @@ def screen(
     """The logits, which are zero for unfamiliar raw windows, and each window's index into `reason_texts`."""
     reasons = jnp.zeros(output.logits.shape[0], jnp.int32)
     if familiarity is not None:
-        samples = preprocessed(method, scaling.channel_rms, windows)
+        samples = centre_and_scale(method, scaling.channel_rms, windows)
         reasons = familiarity.novelty_reasons(samples, transfers=method.transfers)
     for text, applies in output.unfamiliar.items():
         reasons = jnp.where(applies & (reasons <= 0), reason_texts(output.unfamiliar).index(text), reasons)

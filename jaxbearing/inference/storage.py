@@ -89,13 +89,17 @@ def _seal(entries: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps({**entries, "sha256": None}, sort_keys=True).encode()).hexdigest()
 
 
-def _named(network: nnx.Module) -> dict[str, nnx.Variable]:
+def named_variables(network: nnx.Module) -> dict[str, nnx.Variable]:
     return {".".join(map(str, path)): v for path, v in nnx.to_flat_state(nnx.state(network, STORED))}
+
+
+def weight_shapes(network: nnx.Module) -> dict[str, tuple[int, ...]]:
+    return {name: variable.get_value().shape for name, variable in named_variables(network).items()}
 
 
 def save(folder: str | PathLike, method: Method, data: TrainedOn, network: nnx.Module) -> None:
     # Host arrays carry no sharding, so they open on any number of devices.
-    arrays = {name: np.asarray(variable[...]) for name, variable in _named(network).items()}
+    arrays = {name: np.asarray(variable[...]) for name, variable in named_variables(network).items()}
     description = Description(
         format_version=FORMAT_VERSION,
         method=type(method).__name__,
@@ -172,9 +176,8 @@ def restore_network(folder: str | PathLike, description: Description, method: Me
         network = nnx.eval_shape(build)
     except (ArithmeticError, LookupError, MemoryError, TypeError, ValueError) as error:
         raise misfit from error
-    variables, familiarity = _named(network), description.familiarity
-    shapes = {name: variable.get_value().shape for name, variable in variables.items()}
-    if shapes != {name: array.shape for name, array in arrays.items()}:
+    variables, familiarity = named_variables(network), description.familiarity
+    if weight_shapes(network) != {name: array.shape for name, array in arrays.items()}:
         raise misfit
     if familiarity and not familiarity.fits(len(description.channels), method.window):
         raise DataError(f"{folder} is damaged (its familiarity): restore it from a copy or train again")

@@ -1,19 +1,24 @@
 """The interface between a diagnosis method and the one trainer, evaluator and report."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import msgspec
 import numpy as np
+import optax
 from flax import nnx
 from jaxtyping import Array
 
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import require
-from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe
+from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe, SampledSchedule
+from jaxbearing.methods.settings import coerce_settings
+from jaxbearing.methods.targets import TARGETS
 from jaxbearing.models.output import Output
 from jaxbearing.transforms.augmentation import low_frequency_noise, with_noise
 
@@ -75,12 +80,12 @@ class Method(ABC):
 
     def __post_init__(self) -> None:
         require(isinstance(self.recipe, Recipe), "recipe", self.recipe, "a jb.Recipe")
+        coerce_settings(self)
         recipe = self.recipe.over(self._recipe_before or type(self).recipe).over(BASIC_RECIPE)
         object.__setattr__(self, "recipe", recipe)
         object.__setattr__(self, "_recipe_before", recipe)
-        require(isinstance(self.window, int) and self.window >= 2, "window", self.window, "2 or more samples")
-        require(isinstance(self.hop, int) and self.hop >= 1, "hop", self.hop, "1 or more samples")
-        require(self.target in ("class", "faults"), "target", self.target, "'class' or 'faults'")
+        require(self.window >= 2, "window", self.window, "2 or more samples")
+        require(self.hop >= 1, "hop", self.hop, "1 or more samples")
 
     @property
     def spares_a_sensor(self) -> bool:
@@ -94,10 +99,6 @@ class Method(ABC):
     def adapted_to(self, recordings: Sequence[Recording]) -> Self:
         """The settings to train with, where they depend on the data's sample rate or length."""
         return self
-
-    def preprocess(self, windows: Array) -> Array:
-        """What to do to every window `[batch, channel, time]` before its augmentation and features."""
-        return windows
 
     @abstractmethod
     def features(self, windows: Array, context: Context) -> Features:
@@ -116,13 +117,39 @@ class Method(ABC):
         return output
 
     def augment(self, windows: Array, key: Array) -> Array:
-        """A random variation of the windows. By default it adds the noise that the recipe asks for."""
+        """A random variation of the windows. By default it is `add_noise`."""
+        return self.add_noise(windows, key)
+
+    def add_noise(self, windows: Array, key: Array) -> Array:
+        """The noise that the recipe asks for. A model takes its training windows in this noise as familiar."""
         recipe = self.recipe
         noisy = with_noise(windows, key, db=recipe.noise_db, share=recipe.noisy)
         if not recipe.coloured:
             return noisy
         other_key = jax.random.fold_in(key, 3)  # Keys 0 to 2 are the white noise's.
         return noisy + low_frequency_noise(windows, other_key, db=recipe.coloured_db, share=recipe.coloured)
+
+    def optimizer(self, schedule: optax.Schedule) -> optax.GradientTransformation:
+        """The Optax optimiser, which is Adam by default. The recipe's clipping and weight decay are added.
+
+        Args:
+            schedule: From the step to the learning rate, as the recipe sets it.
+        """
+        return optax.adam(schedule)
+
+    def loss(self, output: Output, truth: Array) -> Array:
+        """The scalar to minimise. By default it is the cross entropy of the logits, plus each branch's.
+
+        Args:
+            output: The network's, for a whole batch, even where several devices share it.
+            truth: `[batch, class]`: 1 where a window is of that class, and otherwise 0.
+        """
+        recipe, target = self.recipe, TARGETS[self.target]
+        losses = (
+            target.loss(logits, truth, recipe.label_smoothing, recipe.class_weights)
+            for logits in (output.logits, *output.branches.values())
+        )
+        return reduce(operator.add, losses)
 
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
         """Figures that show what `features` does to these windows."""
@@ -131,9 +158,20 @@ class Method(ABC):
 
 def settings_of(method: Method) -> dict[str, Any]:
     """The method's settings as plain values, as they are stored."""
-    settings = msgspec.to_builtins(method)
+    if callable(rate := method.recipe.learning_rate):
+        method = replace(method, recipe=Recipe(learning_rate=SampledSchedule.of(rate)))
+    settings = msgspec.to_builtins(method, enc_hook=_stored_form)
     del settings["_recipe_before"]
     return msgspec.json.decode(msgspec.json.encode(settings))
+
+
+def _stored_form(setting: Any) -> Any:
+    require(isinstance(setting, np.generic), "each setting", setting, "a number, a string, None or a tuple")
+    return setting.item()
+
+
+def overrides(method: Method, hook: str) -> bool:
+    return getattr(type(method), hook) is not getattr(Method, hook)
 
 
 def is_built_in(method: Method) -> bool:

@@ -25,6 +25,9 @@ class ImageBaseline(SsaSpectrogramMethod, Baseline):
 
     recipe: Recipe = RECIPE
 
+    def augment(self, windows: Array, key: Array) -> Array:
+        return self.sparing_tones(windows, super().augment(windows, key))
+
     def features(self, windows: Array, context: Context) -> Features:
         return {"image": self.image_feature(self.denoise(self.series(windows)))}
 

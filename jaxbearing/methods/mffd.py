@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, ClassVar, Literal
 
 import jax
+import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
@@ -81,8 +82,7 @@ class MFFD(SsaSpectrogramMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        known = bool(self.branches) and set(self.branches) <= set(BRANCHES)
-        require(known, "branches", self.branches, f"a tuple of one or more of {BRANCHES}")
+        require(bool(self.branches), "branches", self.branches, f"a tuple of one or more of {BRANCHES}")
         require(
             len(self.series_widths) == len(cnn1d.WIDTHS), "series_widths", self.series_widths, "six widths"
         )
@@ -101,20 +101,23 @@ class MFFD(SsaSpectrogramMethod):
 
     def augment(self, windows: Array, key: Array) -> Array:
         keys, two_sensors = jax.random.split(key, 4), windows.shape[1] > 1
-        windows = shifted(windows, keys[0])
+        varied = shifted(windows, keys[0])
         if two_sensors:
-            windows = windows.at[:, 1:].set(equalised(windows[:, 1:], keys[1], db=self.equaliser_db))
-        windows = super().augment(windows, keys[2])
+            varied = varied.at[:, 1:].set(equalised(varied[:, 1:], keys[1], db=self.equaliser_db))
+        windows = self.add_noise(self.sparing_tones(windows, varied), keys[2])
         spared = two_sensors and self.spares_a_sensor
         return with_failures(windows, keys[3], share=self.failures) if spared else windows
 
     def features(self, windows: Array, context: Context) -> Features:
-        features, scaled = {}, self.scaled(windows)
-        first = self.denoise(scaled[:, 0])
+        reads = {"image": 0, "series": windows.shape[1] - 1}
+        channels = sorted({channel for name, channel in reads.items() if name in self.branches})
+        # One call for both channels, so that SSA is compiled once.
+        denoised = self.denoise(self.scaled(windows[:, np.array(channels)])) if channels else windows
+        features = {}
         if "image" in self.branches:
-            features["image"] = self.image_feature(first)
+            features["image"] = self.image_feature(denoised[:, 0])
         if "series" in self.branches:
-            features["series"] = (self.denoise(scaled[:, -1]) if windows.shape[1] > 1 else first)[..., None]
+            features["series"] = denoised[:, -1, :, None]
         if "envelope" in self.branches:
             features["envelope"] = envelope_features(windows[:, 0], context)
         return features

@@ -92,8 +92,7 @@ class MTSFFM(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        known = bool(self.branches) and set(self.branches) <= {"images", "statistics"}
-        require(known, "branches", self.branches, "a tuple of 'images', 'statistics' or both")
+        require(bool(self.branches), "branches", self.branches, "a tuple of 'images', 'statistics' or both")
         require(len(self.widths) == len(vgg.WIDTHS), "widths", self.widths, "five widths")
         fits = vgg.SHRINK <= self.image_size <= self.window
         require(fits, "image_size", self.image_size, f"from {vgg.SHRINK} to the window's {self.window}")

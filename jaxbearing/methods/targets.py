@@ -1,6 +1,7 @@
 """What a network is asked: one class, or a yes or no for each fault type. The choice carries the loss."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import optax
@@ -9,9 +10,10 @@ from scipy import special
 
 from jaxbearing.bearings import FAULT_TYPES
 from jaxbearing.data.recording import Recording
-from jaxbearing.errors import DataError
+from jaxbearing.errors import ArgumentError, DataError
 
 Scores = Array | np.ndarray
+Weights = Any  # a number for each class, or None
 
 
 class OneClass:
@@ -22,12 +24,18 @@ class OneClass:
 
     def classes(self, recordings: Sequence[Recording]) -> tuple[str, ...]:
         classes = tuple(dict.fromkeys(name for recording in recordings for name in self.names(recording)))
+        places = {recording.label: recording.class_index for recording in recordings}
+        if None not in places.values():
+            classes = tuple(sorted(classes, key=lambda name: places[name] or 0))
         if len(classes) < 2:
             raise DataError(f"training needs two or more classes, got {list(classes)}")
         return classes
 
-    def loss(self, logits: Array, truth: Array) -> Array:
-        return optax.softmax_cross_entropy(logits, truth).mean()
+    def loss(self, logits: Array, truth: Array, smoothing: float = 0.0, weights: Weights = None) -> Array:
+        losses = optax.softmax_cross_entropy(logits, _smoothed(truth, smoothing, truth.shape[-1]))
+        return (
+            losses if weights is None else losses * (truth * np.array([weights], np.float32)).sum(axis=-1)
+        ).mean()
 
     def probabilities(self, logits: ArrayLike) -> np.ndarray:
         return special.softmax(logits, axis=-1)
@@ -50,8 +58,12 @@ class EachFault:
             raise DataError("training needs a recording with a fault, and all are healthy")
         return tuple(name for name in FAULT_TYPES if name in seen)
 
-    def loss(self, logits: Array, truth: Array) -> Array:
-        return optax.sigmoid_binary_cross_entropy(logits, truth).mean()
+    def loss(self, logits: Array, truth: Array, smoothing: float = 0.0, weights: Weights = None) -> Array:
+        """A fault's weight applies to the windows that have it."""
+        losses = optax.sigmoid_binary_cross_entropy(logits, _smoothed(truth, smoothing, 2))
+        return (
+            losses if weights is None else losses * (1 + truth * (np.array([weights], np.float32) - 1))
+        ).mean()
 
     def probabilities(self, logits: ArrayLike) -> np.ndarray:
         return special.expit(logits)
@@ -63,6 +75,26 @@ class EachFault:
 
 Target = OneClass | EachFault
 TARGETS: dict[str, Target] = {"class": OneClass(), "faults": EachFault()}
+
+
+def _smoothed(truth: Array, smoothing: float, answers: int) -> Array:
+    return (1 - smoothing) * truth + smoothing / answers if smoothing else truth
+
+
+def weights_of(given: Any, classes: Sequence[str], truth: np.ndarray) -> Weights:
+    """A recipe's `class_weights` as a number for each class. `truth` has a row for each training window."""
+    if given is None:
+        return None
+    if given == "balanced":
+        counts, is_exclusive = np.maximum(truth.sum(axis=0), 1), (truth.sum(axis=1) == 1).all()
+        return (len(truth) / len(classes) if is_exclusive else len(truth) - counts) / counts
+    if isinstance(given[0], tuple):
+        if unknown := [name for name, _ in given if name not in classes]:
+            raise ArgumentError(f"class_weights names {unknown}, which are not among {list(classes)}")
+        return [dict(given).get(name, 1.0) for name in classes]
+    if len(given) != len(classes):
+        raise ArgumentError(f"class_weights must have a weight for each of {list(classes)}, got {len(given)}")
+    return given
 
 
 def truth_of(target: Target, recordings: Sequence[Recording], classes: Sequence[str]) -> np.ndarray:

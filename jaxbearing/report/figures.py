@@ -54,7 +54,7 @@ def confusion(view: ClassView) -> Figure:
     counts, names = np.array(view.confusion), shortened(view.classes)
     side = min(WIDTH, 3 + 0.35 * len(names))
     figure, ((ax,),) = grid(1, 1, side, side)
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in zip(*np.nonzero(counts), strict=True):
         colour = "white" if shares[row, column] > 0.5 else "black"
@@ -112,7 +112,7 @@ def embedding_map(view: ClassView) -> Figure:
 
 def illustration(shown: Illustration, evidence: Evidence) -> Figure:
     """A row of panels per class; a lone panel per class is wrapped into rows."""
-    names, milliseconds = shortened(evidence.view.classes), 1000 * evidence.window_seconds
+    names, milliseconds = shortened(evidence.illustrated_classes), 1000 * evidence.window_seconds
     panels = {title: np.asarray(panel) for title, panel in shown.panels.items()}
     cells = [(index, title) for index in range(len(names)) for title in panels]
     columns = len(panels) if len(panels) > 1 else min(3, len(names))

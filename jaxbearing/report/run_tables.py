@@ -13,7 +13,9 @@ HELD_OUT = {
     "recording": "whole recordings",
     "condition": "the other loads or speeds, after training on each one in turn",
     "bearing": "whole physical bearings",
+    "given": "recordings that were given apart from the training set",
 }
+MEASURES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
 
 
 def section(summary: Summary) -> Section:
@@ -80,13 +82,20 @@ def percent(*fractions: float | None, digits: int = 2) -> list[str]:
 
 
 def accuracy_cell(scores: Accuracy | None) -> str:
-    return " ± ".join(percent(scores.accuracy, scores.accuracy_std)) if scores else ""
+    return _with_deviation(scores, "accuracy") if scores else ""
+
+
+def _with_deviation(scores: Accuracy, measure: str) -> str:
+    return " ± ".join(percent(getattr(scores, measure), getattr(scores, f"{measure}_std")))
 
 
 def scores_table(rows: Mapping[str, MeanScores]) -> Table:
     return Table(
-        ["", "accuracy %", "precision %", "recall %", "F1 %"],
-        [[name, accuracy_cell(s), *percent(s.precision, s.recall, s.f1)] for name, s in rows.items()],
+        ["", *(f"{heading} %" for heading in MEASURES.values())],
+        [
+            [name, *(_with_deviation(scores, measure) for measure in MEASURES)]
+            for name, scores in rows.items()
+        ],
     )
 
 

@@ -8,9 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from jaxbearing.evaluation.results import Accuracy
 from jaxbearing.report.figures import MARKERS, grid, shortened
+from jaxbearing.report.run_tables import MEASURES
 from jaxbearing.report.study_tables import Rows
-
-MEASURES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
 
 
 def _style(index: int) -> dict:

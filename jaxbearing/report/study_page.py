@@ -9,6 +9,7 @@ from jaxbearing.evaluation.results import Studies, StudyScores
 from jaxbearing.evaluation.stress import Noise
 from jaxbearing.report import figures, run_tables, study_figures, study_tables
 from jaxbearing.report.html import drawing, fill, pictures
+from jaxbearing.report.page import Page, figure_files
 
 NOISE_IN_BARS = (Noise(0), Noise(-4))
 
@@ -28,7 +29,8 @@ def _figures(study: StudyScores) -> Iterator[tuple[str, str, Figure]]:
     if shows in ("noise", "sensors"):
         return
     yield "Radar", "In percent. The centre is not zero.", study_figures.radar(rows)
-    yield "Convergence", f"From {run_tables.first_run(first)}.", study_figures.convergence(rows)
+    if any(row.epochs for row in rows.values()):
+        yield "Convergence", f"From {run_tables.first_run(first)}.", study_figures.convergence(rows)
     for name, row in rows.items() if shows == "classes" else ():
         if row.view is not UNSET:
             yield f"Confusion matrix: {name}", "Test windows of that run.", figures.confusion(row.view)
@@ -39,11 +41,18 @@ def _figures(study: StudyScores) -> Iterator[tuple[str, str, Figure]]:
             )
 
 
-def render(metrics: Studies) -> str:
+def render(metrics: Studies, newest: str) -> Page:
+    """The page of all the studies, with the files of the newest one's figures and tables."""
+    studies, files = [], dict[str, bytes]()
     with drawing():
-        studies = [
-            (study_tables.comparison(study.title, study.rows, study.paper), pictures(_figures(study)))
-            for study in metrics.studies.values()
-        ]
+        for name, study in metrics.studies.items():
+            drawn = list(_figures(study))
+            studies.append((study_tables.comparison(study.title, study.rows, study.paper), pictures(drawn)))
+            files |= figure_files(drawn, name) if name == newest else {}
+    rows, paper = metrics.studies[newest].rows, metrics.studies[newest].paper
+    texts = {f"{newest}.csv": study_tables.numbers(rows).csv()} | study_tables.latex_files(
+        newest, rows, paper
+    )
+    files |= {name: text.encode() for name, text in texts.items()}
     title = f"Studies on {run_tables.data_name(metrics.dataset, metrics.simulated)}"
-    return fill("study.html", title=title, studies=studies, simulated=metrics.simulated)
+    return Page(fill("study.html", title=title, studies=studies, simulated=metrics.simulated), files)

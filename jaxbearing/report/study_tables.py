@@ -11,6 +11,11 @@ from jaxbearing.report.run_tables import accuracy_cell, caveats, provenance, sco
 from jaxbearing.report.table import Section, Table
 
 Rows = Mapping[str, Summary]  # by the names of their methods
+FILE_NAMES = {
+    "accuracy %, trained to tested": "conditions",
+    "accuracy %, in noise at": "noise",
+    "accuracy %, with": "sensors",
+}
 
 
 class HarderTest(NamedTuple):
@@ -25,6 +30,10 @@ def comparison(title: str, rows: Rows, paper: PaperSetup | None) -> Section:
     """The scores, with any paper's beside them; then the accuracies under each kind of harder test."""
     first, scores = next(iter(rows.values())), scores_table(rows)
     notes = [*method_notes(rows, paper), *caveats(first)]
+    if any(row.validation for row in rows.values()):
+        scores.header.append("validation accuracy %")
+        for cells, row in zip(scores.rows, rows.values(), strict=True):
+            cells.append(accuracy_cell(row.validation))
     scores.header.extend(["epochs", "parameters"])
     for cells, row in zip(scores.rows, rows.values(), strict=True):
         cells.extend(f"{count:,}" if count else "" for count in (row.epochs, row.parameters))
@@ -53,6 +62,13 @@ def comparison(title: str, rows: Rows, paper: PaperSetup | None) -> Section:
         ]
         tables.append(Table([f"accuracy %, {kind}", *(test.heading for test in columns)], lines))
     return Section(title, tables, notes)
+
+
+def latex_files(name: str, rows: Rows, paper: PaperSetup | None) -> dict[str, str]:
+    """Each table by the name of its file. The last rows state the protocol, seeds and epochs."""
+    scores, *harder = comparison("", rows, paper).tables
+    tables = {name: scores} | {f"{name}-{FILE_NAMES[table.header[0]]}": table for table in harder}
+    return {f"{stem}.tex": table.latex(method_notes(rows, paper)) for stem, table in tables.items()}
 
 
 def method_notes(rows: Rows, paper: PaperSetup | None) -> list[str]:
@@ -92,6 +108,9 @@ def numbers(rows: Rows) -> Table:
             "recall",
             "f1",
             "published",
+            "precision_std",
+            "recall_std",
+            "f1_std",
         ):
             if getattr(row, key) is not UNSET:
                 line[key] = getattr(row, key)

@@ -56,28 +56,30 @@ class Table(NamedTuple):
         )
 
     def csv(self) -> str:
-        """An apostrophe goes before text that a spreadsheet would run as a formula."""
-
-        def inert(cell: Any) -> Any:
-            return (
-                f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
-            )
-
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in [self.header, *self.rows])
         return text.getvalue()
 
     def latex(self, footer: Sequence[str] = ()) -> str:
+        """A `tabular`, which shrinks if it is wider than the text. It needs booktabs and graphicx."""
         lines = [self.header, *self.rows]
         header, *rows = (" & ".join(cell.translate(LATEX) for cell in line) + r" \\" for line in lines)
-        start = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
         notes = [
             rf"\multicolumn{{{len(self.header)}}}{{l}}{{\footnotesize {note.translate(LATEX)}}} \\"
             for note in footer
         ]
-        return "\n".join(
-            [start, r"\hline", header, r"\hline", *rows, r"\hline", *notes, r"\end{tabular}", ""]
-        )
+        start = [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
+        ]
+        body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", *notes]
+        return "\n".join([*start, *body, r"\end{tabular}}", ""])
+
+
+def inert(cell: Any) -> Any:
+    """An apostrophe goes before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
 
 
 class Section(NamedTuple):

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from jaxbearing.evaluation.unseen_results import MeanOverSplits, MethodScores, UnseenSummary
 from jaxbearing.report.figures import WIDTH, grid
 from jaxbearing.report.html import drawing, fill, pictures
+from jaxbearing.report.page import Page, figure_files
 from jaxbearing.report.run_tables import percent, provenance
 from jaxbearing.report.table import Section, Table
 
@@ -49,7 +50,7 @@ def _tables(summary: UnseenSummary) -> list[Table]:
     return [_table(whole)] if whole == methods else [_table(whole), _table(summary.on_common_splits)]
 
 
-def render(summary: UnseenSummary) -> str:
+def render(summary: UnseenSummary) -> Page:
     with drawing():
         drawn = [
             ("Every split", "One dot for each split, and a bar at the mean.", _every_split(summary)),
@@ -59,14 +60,20 @@ def render(summary: UnseenSummary) -> str:
                 _every_bearing(summary),
             ),
         ]
-        shown = pictures(drawn)
-    return fill(
+        shown, files = pictures(drawn), figure_files(drawn)
+    names = ("scores", "common-splits")
+    files |= {
+        f"tables/{name}.tex": table.latex().encode()
+        for name, table in zip(names, _tables(summary), strict=False)
+    }
+    html = fill(
         "unseen.html",
         **section(summary)._asdict(),
         pictures=shown,
         simulated=summary.simulated,
         settings={name: json.dumps(scores.settings) for name, scores in _methods(summary).items()},
     )
+    return Page(html, files)
 
 
 def _methods(summary: UnseenSummary) -> dict[str, MethodScores]:

@@ -11,16 +11,17 @@ from typing import Any
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.splits import Protocol
 from jaxbearing.errors import require
-from jaxbearing.evaluation.results import PaperSetup, Summary, plain
+from jaxbearing.evaluation.results import PaperSetup, Studies, StudyScores, Summary, plain
 from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress
 from jaxbearing.methods.base import Method
-from jaxbearing.report import study_tables
+from jaxbearing.report import study_page, study_tables
 from jaxbearing.runs.folder import workspace
 from jaxbearing.runs.holdout import holdout_runs, summaries
 from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.publishing import Outputs, publish_in_new_folder
 from jaxbearing.runs.runner import run_all
 from jaxbearing.training.loop import Progress, no_progress
-from jaxbearing.training.preparation import with_epochs
+from jaxbearing.training.preparation import as_channels, check_callback, check_folder, with_epochs
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,21 @@ class Comparison:
         return study_tables.numbers(self.summaries).csv()
 
     def to_latex(self) -> str:
-        """A `tabular` for each table, whose last rows state the protocol, seeds and epochs."""
-        section = study_tables.comparison(self.title, self.summaries, self.paper)
-        footer = study_tables.method_notes(self.summaries, self.paper)
-        return "\n".join(table.latex(footer) for table in section.tables)
+        """Every table in booktabs' style. The last rows of each state the protocol, seeds and epochs."""
+        return "\n".join(study_tables.latex_files("", self.summaries, self.paper).values())
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write all that a study's command does into a new or empty folder."""
+        first = next(iter(self.summaries.values()))
+        study = StudyScores(self.title or "Comparison", "classes", self.summaries, self.paper)
+        metrics = Studies.of("simulated" if first.simulated else "recordings", {"comparison": study})
+        histories = {
+            ", ".join(filter(None, [row, f"seed {run.seed}", run.trained_on])): run.history  # type: ignore[list-item]
+            for row, summary in self.summaries.items()
+            for run in summary.runs
+        }
+        outputs = Outputs(metrics, None, lambda: study_page.render(metrics, "comparison"))
+        publish_in_new_folder(outputs, Path(folder), histories)
 
 
 def finished_runs(folder: str | PathLike) -> AbstractContextManager[Path]:
@@ -82,16 +94,20 @@ def compare(
     """
     named = dict(methods) if isinstance(methods, Mapping) else _named(methods)
     require(bool(named), "methods", methods, "one or more Method values")
-    known = all(isinstance(stress, Noise | SensorFailure) for stress in stresses)
+    check_folder("folder", folder)
+    check_callback("progress", progress)
+    known = isinstance(stresses, Sequence) and all(
+        isinstance(stress, Noise | SensorFailure) for stress in stresses
+    )
     require(known, "stresses", stresses, "jb.Noise or jb.SensorFailure values")
     runs = holdout_runs(
         {name: with_epochs(method, epochs) for name, method in named.items()},
-        list(recordings),
+        recordings,
         protocol=protocol,
         seed=seed,
         repeats=repeats,
         devices=devices,
-        channels=[channels] if isinstance(channels, str) else channels,
+        channels=None if channels is None else as_channels(channels),
         stresses=stresses,
         views=views,
     )

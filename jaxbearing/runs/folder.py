@@ -1,5 +1,6 @@
 """A folder that one job may work in, stop in, and go on in later."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -14,6 +15,7 @@ from jaxbearing.methods.base import Method
 from jaxbearing.methods.stored import as_in_0_3_0
 from jaxbearing.runs import identity
 from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.logs import HISTORY, TENSORBOARD
 from jaxbearing.training.parallel import from_first_process, is_first_process
 
 LOCK = ".lock"
@@ -42,6 +44,8 @@ def workspace(folder: str | PathLike[str], job: Identity) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK, timeout=0):
             if not has_work(folder):
+                (folder / HISTORY).unlink(missing_ok=True)
+                shutil.rmtree(folder / TENSORBOARD, ignore_errors=True)
                 write_whole(folder / identity.FILE, to_json(job, indent=2))
             elif difference := job.difference_from(Identity.on(folder)):
                 raise other_run(folder, difference)
@@ -68,8 +72,11 @@ def as_begun(method: Method, folder: str | PathLike[str] | None) -> Method:
 
 
 def has_work(folder: Path) -> bool:
+    """The logs of a run that failed before its first checkpoint are not worth keeping it for."""
     return any(
-        path.is_file() and path.name not in (identity.FILE, LOCK, PARTIAL) for path in folder.rglob("*")
+        path.is_file() and path.name not in (identity.FILE, LOCK, PARTIAL)
+        for path in folder.rglob("*")
+        if path.relative_to(folder).parts[0] not in (HISTORY, TENSORBOARD)
     )
 
 

@@ -1,14 +1,14 @@
 """Runs that score a method on a held-out test set, and the list of them for several methods and seeds."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
-from jaxbearing.data.recording import Recording
-from jaxbearing.data.splits import Protocol, Split, conditions_of, in_every_condition
+from jaxbearing.data.recording import Recording, as_recordings
+from jaxbearing.data.splits import Protocol, Split, check_protocol, conditions_of, in_every_condition
 from jaxbearing.errors import ArgumentError
 from jaxbearing.evaluation.evidence import class_view
 from jaxbearing.evaluation.holdout import Result, divide, score_test_set
@@ -18,7 +18,7 @@ from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method
 from jaxbearing.runs.runner import Run
 from jaxbearing.runs.training import FeatureCache, Tables, Training
-from jaxbearing.training.loop import Progress
+from jaxbearing.training.loop import OnEpoch, Progress
 from jaxbearing.training.preparation import prepare, seeds_from
 
 
@@ -30,9 +30,10 @@ def train_and_score(
     tables: Callable[[Training], Tables] = Training.tables,
     *,
     keep_last: bool = True,
+    on_epoch: OnEpoch | None = None,
 ) -> Result:
     started = time.perf_counter()
-    model, history = training.run(checkpoints, progress, tables, keep_last=keep_last)
+    model, history = training.run(checkpoints, progress, tables, keep_last=keep_last, on_epoch=on_epoch)
     if isinstance(model, Model):
         model = model.fit_novelty(sets.train)
     scored = score_test_set(model, sets)
@@ -60,10 +61,16 @@ class HoldoutRun(Run[Record, Result]):
         }
 
     def execute(
-        self, checkpoints: Path | None, progress: Progress, cache: FeatureCache
+        self, checkpoints: Path | None, progress: Progress, cache: FeatureCache, on_epoch: OnEpoch | None
     ) -> tuple[Record, Result]:
         result = train_and_score(
-            self.training, self.sets, checkpoints, progress, cache.tables, keep_last=self.is_shown
+            self.training,
+            self.sets,
+            checkpoints,
+            progress,
+            cache.tables,
+            keep_last=self.is_shown,
+            on_epoch=on_epoch,
         )
         scores = record(result, self.stresses)
         return replace(scores, view=class_view(result)) if self.has_view else scores, result
@@ -71,7 +78,7 @@ class HoldoutRun(Run[Record, Result]):
 
 def holdout_runs(
     methods: Mapping[str, Method],
-    recordings: Sequence[Recording],
+    recordings: Iterable[Recording],
     *,
     protocol: Protocol | None,
     seed: int,
@@ -82,7 +89,8 @@ def holdout_runs(
     views: bool = False,
 ) -> list[HoldoutRun]:
     """The runs of `jb.compare`, seed by seed, so that methods with the same features follow each other."""
-    seeds = seeds_from(seed, repeats)
+    seeds, recordings = seeds_from(seed, repeats), as_recordings(recordings)
+    check_protocol(protocol)
     conditions: Sequence[str | None] = [None]
     if protocol == "condition":
         conditions, recordings = conditions_of(recordings), in_every_condition(recordings)
@@ -100,7 +108,7 @@ def holdout_runs(
         for condition in conditions:
             for row, (method, conformed, hop) in prepared.items():
                 sets = divide(method, conformed, hop, protocol=protocol, condition=condition, seed=each)
-                protocol = sets.protocol  # The first method's default serves them all.
+                protocol = cast(Protocol, sets.protocol)  # The first method's default serves them all.
                 read = conformed[0].channels
                 run = HoldoutRun(
                     label=", ".join(filter(None, [row, f"seed {each}", condition])),

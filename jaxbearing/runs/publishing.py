@@ -3,7 +3,7 @@
 import json
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
@@ -15,15 +15,18 @@ import msgspec
 
 from jaxbearing.errors import DataError
 from jaxbearing.evaluation.results import to_json
-from jaxbearing.files import write_whole
+from jaxbearing.files import require_free, write_whole
 from jaxbearing.inference.model import Model
+from jaxbearing.report.page import REPORT, Page
 from jaxbearing.report.table import Section
 from jaxbearing.runs.folder import folders_of, has_work, is_from_0_3_0, workspace
 from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.logs import HISTORY, CSVLog, Log
 from jaxbearing.runs.setup import Setup
 from jaxbearing.training.parallel import from_first_process, is_first_process
+from jaxbearing.training.review import Epoch
 
-RUNS, CHECKPOINTS, METRICS, REPORT, MODEL = "runs", "checkpoints", "metrics.json", "report.html", "model"
+RUNS, CHECKPOINTS, METRICS, MODEL = "runs", "checkpoints", "metrics.json", "model"
 
 Summary = TypeVar("Summary")
 logger = logging.getLogger("jaxbearing")
@@ -47,15 +50,19 @@ class Outputs(Generic[Summary]):
 
     summary: Summary
     model: Any
-    page: Callable[[], str]
+    page: Callable[[], Page]
 
 
 def run_job(
-    name: str, job: Identity, setup: Setup, work: Callable[[Path], Outputs[Summary]], kind: type[Summary]
+    name: str,
+    job: Identity,
+    setup: Setup,
+    work: Callable[[Path, list[Log]], Outputs[Summary]],
+    kind: type[Summary],
 ) -> tuple[Summary, Path]:
     """Do the job unless its folder holds the finished results, and return its summary and that folder.
 
-    `work` gets the folder for the runner, which goes once the results are safe.
+    `work` gets the folder for the runner, which goes once the results are safe, and the logs of the epochs.
     """
     out = Path(setup.out) if setup.out else _default_folder(f"{name.lower()}-{setup.dataset_name}", job)
     with workspace(out, job) as folder:
@@ -67,7 +74,7 @@ def run_job(
         else:
             if is_first_process() and has_work(folder):
                 logger.info("Resuming the run in %s", out)
-            outputs = work(folder / CHECKPOINTS)
+            outputs = work(folder / CHECKPOINTS, setup.logs_in(folder))
             summary = outputs.summary
             if is_first_process():
                 _publish(outputs, folder)
@@ -125,4 +132,16 @@ def _publish(outputs: Outputs, folder: Path) -> None:
         outputs.model.save(staged)
         staged.rename(folder / MODEL)
     write_whole(folder / METRICS, to_json(outputs.summary, indent=2))
-    write_whole(folder / REPORT, outputs.page())
+    outputs.page().write(folder)
+
+
+def publish_in_new_folder(outputs: Outputs, folder: Path, histories: Mapping[str, Sequence[Epoch]]) -> None:
+    """Save results that were made in Python, as a job would have left them."""
+    require_free(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        CSVLog(folder / HISTORY).extend(histories)
+        _publish(outputs, folder.resolve())
+    except OSError as error:
+        raise DataError(f"{folder} cannot be written ({error.strerror}): name another folder") from error
+    shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)

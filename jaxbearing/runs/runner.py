@@ -19,9 +19,11 @@ from jaxbearing.evaluation.results import to_json
 from jaxbearing.files import write_whole
 from jaxbearing.runs.folder import folders_of
 from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.logs import Log
 from jaxbearing.runs.training import FeatureCache, Training
-from jaxbearing.training.loop import Progress
+from jaxbearing.training.loop import OnEpoch, Progress
 from jaxbearing.training.parallel import from_first_process, is_first_process
+from jaxbearing.training.review import Epoch
 
 STEPS_SHOWN = 1000  # of each run, in the progress of the whole
 
@@ -51,7 +53,7 @@ class Run(ABC, Generic[Record, Product]):
 
     @abstractmethod
     def execute(
-        self, checkpoints: Path | None, progress: Progress, cache: FeatureCache
+        self, checkpoints: Path | None, progress: Progress, cache: FeatureCache, on_epoch: OnEpoch | None
     ) -> tuple[Record, Product]:
         """Train and score."""
 
@@ -71,11 +73,13 @@ def run_all(
     folder: Path | None,
     progress: Progress,
     earlier: Callable[[Any], Record | None] = lambda run: None,
+    logs: Sequence[Log] = (),
 ) -> tuple[list[Record], list[Product]]:
     """Do the runs that have not finished in `folder`, whose lock the caller holds.
 
     Args:
         earlier: Finds a run's record in the layout of an earlier release.
+        logs: Each gets every epoch's numbers, with its run's label.
 
     Returns:
         Every run's record, and the product of each run that `is_shown`.
@@ -86,11 +90,15 @@ def run_all(
         shown = index * STEPS_SHOWN + (STEPS_SHOWN - 1) * done // total
         progress(shown, len(runs) * STEPS_SHOWN, f"{runs[index].label}: {status}")
 
+    def log(label: str, epoch: Epoch) -> None:
+        for each in logs:
+            each(epoch, label)
+
     for index, run in enumerate(runs):
         record = _stored(run, folder, earlier) if folder else None
         checkpoints = folder and _checkpoints_of(run, folder)
         if record is None or run.is_shown:
-            fresh, product = run.execute(checkpoints, partial(report, index), cache)
+            fresh, product = run.execute(checkpoints, partial(report, index), cache, partial(log, run.label))
             products += [product] if run.is_shown else []
             if record is None:
                 record = fresh

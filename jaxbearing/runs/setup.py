@@ -15,6 +15,7 @@ from jaxbearing.errors import DataError
 from jaxbearing.methods.base import Method
 from jaxbearing.methods.recipe import UNSET, Recipe
 from jaxbearing.runs.folder import as_begun, refuse_other_work
+from jaxbearing.runs.logs import Log, logs_in, require_tensorboard
 from jaxbearing.training.loop import Progress, no_progress
 from jaxbearing.training.parallel import choose_devices, connect, is_first_process
 from jaxbearing.training.preparation import seeds_from, with_epochs
@@ -38,6 +39,7 @@ class Setup:
         out: The folder for the results. By default it is one under `runs/`.
         command: The command line, for the results to state.
         progress: Called with the work done, the work in all, and a status.
+        tensorboard: Also write each epoch's numbers to `tensorboard/` in the folder.
     """
 
     dataset: str | None = None
@@ -55,9 +57,12 @@ class Setup:
     out: str | PathLike[str] | None = None
     command: str | None = None
     progress: Progress = no_progress
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         seeds_from(self.seed, self.repeats)
+        if self.tensorboard:
+            require_tensorboard()
         connect(choose_devices(self.devices))
         if self.out and is_first_process():
             refuse_other_work(Path(self.out))
@@ -65,6 +70,9 @@ class Setup:
     @property
     def dataset_name(self) -> str:
         return self.dataset or ("files" if self.source else "simulated")
+
+    def logs_in(self, folder: Path) -> list[Log]:
+        return logs_in(folder, tensorboard=self.tensorboard) if is_first_process() else []
 
     def applied_to(self, method: Method) -> Method:
         """The method with these epochs and this precision in place of its recipe's."""

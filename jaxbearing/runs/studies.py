@@ -1,6 +1,7 @@
 """`jb.run_studies`: a paper's tables, each a comparison of methods, with one report for them all."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,19 +10,20 @@ from typing import Literal
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.splits import in_every_condition
 from jaxbearing.data.windows import common_channels
-from jaxbearing.errors import DataError, require
-from jaxbearing.evaluation.metrics import mean_headline
+from jaxbearing.errors import ArgumentError, DataError, require
 from jaxbearing.evaluation.results import PaperSetup, Studies, StudyScores, Summary, to_json
 from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress
 from jaxbearing.files import write_whole
 from jaxbearing.methods.base import Method, settings_of
+from jaxbearing.methods.changes import swept
 from jaxbearing.report import run_tables, study_page
+from jaxbearing.report.page import REPORT
 from jaxbearing.runs import migration
 from jaxbearing.runs.compare import Comparison, finished_runs
 from jaxbearing.runs.folder import as_begun, folders_of, is_from_0_3_0, workspace
 from jaxbearing.runs.holdout import holdout_runs, summaries
 from jaxbearing.runs.identity import Identity
-from jaxbearing.runs.publishing import METRICS, REPORT, RUNS, free_folder, read_metrics
+from jaxbearing.runs.publishing import METRICS, RUNS, free_folder, read_metrics
 from jaxbearing.runs.runner import run_all
 from jaxbearing.runs.setup import Setup
 
@@ -102,8 +104,26 @@ def run_studies(
             rows = _compare(studies[key], method, data, setup, folder)
             found[key] = _publish(key, studies[key], rows, setup, folder)
             on_study(found[key])
-    logger.info("Wrote %s, %s and each study's .csv and .tex in %s", METRICS, REPORT, out)
+    logger.info("Wrote %s, %s and each study's tables and figures in %s", METRICS, REPORT, out)
     return found
+
+
+def run_sweep(method: Method, sweep: Sequence[str], setup: Setup) -> Comparison:
+    """Compare values of a method's settings in a study, as `--sweep` does.
+
+    Args:
+        sweep: Each is `NAME=VALUE,VALUE,...`. Several give every combination.
+    """
+    rows = swept(method, [sweep] if isinstance(sweep, str) else sweep)
+    for name, given in (("epochs", setup.epochs), ("precision", setup.precision)):
+        is_swept = len({getattr(each.recipe, name) for each in rows.values()}) > 1
+        require(given is None or not is_swept, f"--{name}", given, "left out where it is swept")
+    if len({each.recipe.shares for each in rows.values()}) > 1:
+        raise ArgumentError("shares cannot be swept, since a study scores every row on the same test set")
+    names = [part.partition("=")[0] for part in re.findall(r"\w+=", next(iter(rows)))]
+    study = Study(f"{method.name} with other values of {' and '.join(names)}", rows)
+    key = "-".join(["sweep", *names])
+    return run_studies(method, {key: study}, key, setup)[key]
 
 
 def _data_for(study: Study, method: Method, recordings: list[Recording], setup: Setup) -> list[Recording]:
@@ -144,7 +164,9 @@ def _compare(
         views=True,
     )
     with finished_runs(folder / "finished-runs") as kept:
-        records, _ = run_all(runs, kept, setup.progress, migration.holdout_records(kept))
+        records, _ = run_all(
+            runs, kept, setup.progress, migration.holdout_records(kept), setup.logs_in(folder)
+        )
     rows = {row: replace(each, command=setup.command) for row, each in summaries(runs, records).items()}
     return rows if study.shows == "sensors" else {row: each.under(NOISES) for row, each in rows.items()}
 
@@ -158,23 +180,12 @@ def _publish(name: str, study: Study, rows: dict[str, Summary], setup: Setup, fo
                 rows[row] = replace(summary, published=percent / 100)
 
     studies = _published_in(folder) | {name: StudyScores(study.title, study.shows, rows, study.paper)}
-    lead = next(iter(next(iter(studies.values())).rows.values()))
-    metrics = Studies(
-        **vars(mean_headline([lead])),
-        dataset=dataset,
-        method=lead.method,
-        simulated=lead.simulated,
-        protocol=lead.protocol,
-        studies=studies,
-    )
-    comparison = Comparison(
-        rows, f"{study.title}, on {run_tables.data_name(dataset, lead.simulated)}", study.paper
-    )
-    write_whole(folder / f"{name}.csv", comparison.to_csv())
-    write_whole(folder / f"{name}.tex", comparison.to_latex())
+    metrics = Studies.of(dataset, studies)
     write_whole(folder / METRICS, to_json(metrics))
-    write_whole(folder / REPORT, study_page.render(metrics))
-    return comparison
+    study_page.render(metrics, name).write(folder)
+    return Comparison(
+        rows, f"{study.title}, on {run_tables.data_name(dataset, first.simulated)}", study.paper
+    )
 
 
 def _published_in(folder: Path) -> dict[str, StudyScores]:

@@ -20,10 +20,11 @@ from jaxbearing.runs.folder import workspace
 from jaxbearing.runs.identity import Identity
 from jaxbearing.training import loop, parallel
 from jaxbearing.training.checkpoints import Checkpoints
-from jaxbearing.training.loop import Progress, no_progress
+from jaxbearing.training.loop import OnEpoch, Progress, no_progress
 from jaxbearing.training.review import Epoch
 from jaxbearing.training.scikit import FittedEstimator
 from jaxbearing.training.table import FeatureTable, copies_of, tables_for
+from jaxbearing.training.transfer import fingerprint_of
 
 Tables = tuple[FeatureTable, FeatureTable]  # of the training set and of the validation set
 
@@ -42,6 +43,7 @@ class Training:
     validation: Windows
     seed: int = 0
     devices: int | None = None
+    init: Model | None = None
 
     def __post_init__(self) -> None:
         parallel.choose_devices(self.devices)  # A wrong count is refused before any work.
@@ -55,11 +57,14 @@ class Training:
             "devices": len(parallel.choose_devices(self.devices)),
             "data_sha256": [self.windows.fingerprint(), self.validation.fingerprint()],
         }
+        if self.init:
+            settings["init_sha256"] = fingerprint_of(self.init)
         return Identity.of(settings, self.windows.recordings, code_of(self.method, self.windows))
 
     def tables(self) -> Tables:
         devices = table_devices(self.method, self.devices)
-        return tables_for(self.method, self.windows, self.validation, self.seed, devices)
+        channel_rms = self.init.scaling.channel_rms if self.init else None
+        return tables_for(self.method, self.windows, self.validation, self.seed, devices, channel_rms)
 
     def run(
         self,
@@ -68,6 +73,7 @@ class Training:
         tables: Callable[["Training"], Tables] = tables,
         *,
         keep_last: bool = True,
+        on_epoch: OnEpoch | None = None,
     ) -> tuple[Model | FittedEstimator, list[Epoch]]:
         """Train, going on from the folder of `checkpoints`. With `keep_last`, a repeat needs no training."""
         self._require_agreement()
@@ -81,9 +87,20 @@ class Training:
                     stack.enter_context(workspace(checkpoints, self.identity)), keep_last=keep_last
                 )
                 if outcome := loop.finished(self.method, self.windows, self.seed, saved):
-                    return outcome
+                    model, history = outcome
+                    return replace(
+                        model, simulated=True
+                    ) if self.init and self.init.simulated else model, history
             progress(0, 1, "features")
-            return loop.train(self.method, *tables(self), seed=self.seed, progress=progress, saved=saved)
+            return loop.train(
+                self.method,
+                *tables(self),
+                seed=self.seed,
+                init=self.init,
+                progress=progress,
+                on_epoch=on_epoch,
+                saved=saved,
+            )
 
     def _require_agreement(self) -> None:
         if jax.process_count() == 1:

@@ -19,11 +19,12 @@ from jaxbearing.methods.envelope import FaultLineMethod
 from jaxbearing.report import unseen as report
 from jaxbearing.runs import migration
 from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.logs import Log
 from jaxbearing.runs.publishing import Outputs, Results, run_job
 from jaxbearing.runs.runner import Run, run_all
 from jaxbearing.runs.setup import Setup
 from jaxbearing.runs.training import FeatureCache, Training, table_devices
-from jaxbearing.training.loop import Progress
+from jaxbearing.training.loop import OnEpoch, Progress
 from jaxbearing.training.preparation import prepare
 from jaxbearing.training.scikit import FittedEstimator
 from jaxbearing.training.table import FeatureTable
@@ -54,10 +55,10 @@ def run_unseen_bearings(methods: Mapping[Method, int], setup: Setup) -> Results[
     seconds = Windows.cut(prepare(reader, recordings, common_channels(recordings, 1))[0], second, second)
     by_method = [list(_runs_of(method, seconds, splits[:count], setup)) for method, count in counts.items()]
 
-    def work(folder: Path) -> Outputs[UnseenSummary]:
+    def work(folder: Path, logs: Sequence[Log]) -> Outputs[UnseenSummary]:
         first, *others = (run for runs in by_method for run in runs)
         every = [replace(first, is_shown=True), *others]
-        records, (model,) = run_all(every, folder, setup.progress, migration.split_records(folder))
+        records, (model,) = run_all(every, folder, setup.progress, migration.split_records(folder), logs)
         in_order = iter(records)
         grouped = {runs[0].training.method: [next(in_order) for _ in runs] for runs in by_method}
         summary = summarise_unseen(setup.dataset_name, benchmark, grouped)
@@ -91,10 +92,13 @@ class SplitRun(Run[SplitRecord, Model | FittedEstimator]):
         return {"test_sha256": self.seconds[self.split.test[self.seconds.owners]].fingerprint()}
 
     def execute(
-        self, checkpoints: Path | None, progress: Progress, cache: FeatureCache
+        self, checkpoints: Path | None, progress: Progress, cache: FeatureCache, on_epoch: OnEpoch | None
     ) -> tuple[SplitRecord, Model | FittedEstimator]:
         started, is_tested = time.perf_counter(), self.split.test[self.seconds.owners]
-        tested, train = self.seconds[is_tested], partial(self.training.run, keep_last=self.is_shown)
+        tested, train = (
+            self.seconds[is_tested],
+            partial(self.training.run, keep_last=self.is_shown, on_epoch=on_epoch),
+        )
         if self.table:
             table = self.table()
             model, _ = train(

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import msgspec
@@ -39,6 +39,11 @@ class Position:
     history: list[Epoch] = field(default_factory=list)
 
 
+class _Stored(NamedTuple):
+    now: TrainState
+    best: TrainState | None  # the best epoch's weights, where training stops early
+
+
 class Checkpoints:
     """Each checkpoint is a folder named after its step. `keep_last` also saves after the last step."""
 
@@ -50,11 +55,15 @@ class Checkpoints:
         saved = self._arrays.pop("position", None)
         self.position = None if saved is None else msgspec.json.decode(saved.tobytes(), type=Position)
 
-    def restored(self, like: TrainState) -> TrainState:
-        """The state at `position`, for one device."""
+    def restored(self, state: TrainState, best: TrainState | None) -> tuple[TrainState, TrainState | None]:
+        """The state at `position` and the best epoch's weights, like those given, for one device."""
+        assert self.position
+        like = _Stored(state, best)
         leaves, saved = _named(like), self._arrays
-        if saved.keys() == set(map(str, range(len(leaves)))):  # Up to 0.3.0, the leaves were numbered.
-            saved = {name: saved[str(index)] for index, name in enumerate(leaves)}
+        # Up to 0.3.0 the leaves were numbered, and lacked the last: the schedule's count of steps.
+        if saved.keys() == set(map(str, range(len(leaves) - 1))):
+            in_order = [*(saved[str(index)] for index in range(len(saved))), np.int32(self.position.steps)]
+            saved = dict(zip(leaves, in_order, strict=True))
         shapes = {name: _without_keys(leaf).shape for name, leaf in leaves.items()}
         if {name: array.shape for name, array in saved.items()} != shapes:
             raise other_run(self._folder, "another network")
@@ -71,19 +80,26 @@ class Checkpoints:
         if self.position and not scaling.is_near(self.position.scaling):
             raise other_run(self._folder, "other features")
 
-    def require_room(self, state: TrainState, copies: int) -> None:
+    def require_room(self, state: Any, copies: int) -> None:
         needed = copies * sum(leaf.nbytes for leaf in jax.tree.leaves(state) if not is_key(leaf)) + HEADROOM
         if parallel.is_first_process() and (free := shutil.disk_usage(self._folder).free) < needed:
             raise unwritable(
                 self._folder, f"checkpoints need {needed / 1e6:.3g} MB, {free / 1e6:.3g} are free"
             )
 
-    def offer(self, position: Position, fetch_state: Callable[[], TrainState], *, last: bool) -> None:
+    def offer(
+        self,
+        position: Position,
+        fetch_state: Callable[[], TrainState],
+        best: TrainState | None,
+        *,
+        last: bool,
+    ) -> None:
         """Save if it is time, or if this is the last step and it is to be kept."""
         is_due = self._keep_last if last else time.monotonic() >= self._due
         if not (is_due and parallel.is_first_process()):
             return
-        state = fetch_state()
+        state = _Stored(fetch_state(), best)
         self.require_room(state, copies=1)
         arrays = {name: np.asarray(_without_keys(leaf)) for name, leaf in _named(state).items()}
         arrays["position"] = np.frombuffer(msgspec.json.encode(position), np.uint8)
@@ -116,8 +132,8 @@ class Checkpoints:
         return arrays
 
 
-def _named(state: TrainState) -> dict[str, Any]:
-    """The leaves in order, by attribute paths such as `moments.mu.head.kernel`."""
+def _named(state: _Stored) -> dict[str, Any]:
+    """The leaves in order, by attribute paths such as `now.parameters.head.kernel`."""
     named: dict[str, Any] = {}
     for path, node in jax.tree.leaves_with_path(state, is_leaf=lambda node: isinstance(node, nnx.Variable)):
         name, leaves = jax.tree_util.keystr(path, simple=True, separator="."), jax.tree.leaves(node)

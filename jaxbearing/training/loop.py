@@ -11,19 +11,20 @@ from flax import nnx
 
 from jaxbearing import backend
 from jaxbearing.data.windows import Windows, sample_rate_of
-from jaxbearing.errors import TrainingError
+from jaxbearing.errors import DataError, TrainingError
 from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method
-from jaxbearing.methods.recipe import Recipe
-from jaxbearing.methods.targets import TARGETS
-from jaxbearing.training import steps
+from jaxbearing.methods.recipe import Recipe, rates_at
+from jaxbearing.methods.targets import TARGETS, weights_of
+from jaxbearing.training import parallel, steps, transfer
 from jaxbearing.training.checkpoints import Checkpoints, Position
 from jaxbearing.training.feed import feed
-from jaxbearing.training.review import Epoch, review
+from jaxbearing.training.review import Epoch, best_epoch, review
 from jaxbearing.training.stepper import Stepper
 from jaxbearing.training.table import FeatureTable
 
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, a status
+OnEpoch = Callable[[Epoch], object]
 
 
 def no_progress(done: int, total: int, status: str) -> None:
@@ -31,7 +32,10 @@ def no_progress(done: int, total: int, status: str) -> None:
 
 
 def learning_rates(recipe: Recipe, total: int) -> np.ndarray:
-    step, rising = np.arange(total), int(recipe.warmup * total)
+    step = np.arange(total)
+    if callable(recipe.learning_rate):
+        return rates_at(recipe.learning_rate, step)
+    rising = int(recipe.warmup * total)
     rise = np.minimum(1, (step + 1) / (rising + 1))
     fall = (1 + np.cos(np.pi * np.maximum(0, step - rising) / (total - rising))) / 2 if recipe.decay else 1
     return (recipe.learning_rate * rise * fall).astype(np.float32)
@@ -49,16 +53,20 @@ def train(
     validation: FeatureTable,
     *,
     seed: int,
+    init: Model | None = None,
     progress: Progress = no_progress,
+    on_epoch: OnEpoch | None = None,
     saved: Checkpoints | None = None,
 ) -> tuple[Model, list[Epoch]]:
-    """Train on the table's devices, and return the last epoch's model. Nothing is chosen on `validation`."""
-    recipe, target, devices = method.recipe, TARGETS[method.target], table.devices
+    """Train on the table's devices. Only a recipe with `patience` chooses anything on `validation`."""
+    recipe, devices = method.recipe, table.devices
+    if recipe.patience and not len(validation):
+        raise DataError("patience needs a validation set, and there is none: add data, or raise its share")
     batch = math.ceil(recipe.batch_size / len(devices)) * len(devices)
     per_epoch = math.ceil(len(table) / batch)
-    rates = learning_rates(recipe, recipe.epochs * per_epoch).reshape(recipe.epochs, per_epoch)
+    rates = learning_rates(recipe, recipe.epochs * per_epoch)
 
-    at = Position(table.scaling(), table.shapes)
+    at = Position(transfer.scaling_from(init, table) if init else table.scaling(), table.shapes)
     if saved:
         saved.require_features(at.scaling)
         at = saved.position or at
@@ -66,16 +74,21 @@ def train(
         at.steps, rates.size, f"resuming at step {at.steps} of {rates.size}" if at.steps else "compiling"
     )
     model = _untrained(method, table.windows, at, seed)
-    state = steps.first_state(model.network)
+    model = transfer.with_weights_of(init, model) if init else model
+    truth = table.truth(TARGETS[method.target], model.classes)
+    weighted = replace(
+        method, recipe=Recipe(class_weights=weights_of(recipe.class_weights, model.classes, truth))
+    )
+    state = steps.first_state(method, model.network)
+    best = _weights_in(state) if recipe.patience else None
     if saved:
         saved.require_room(state, copies=1 if at.steps else 2)  # The last stays until the next is whole.
-        state = saved.restored(state) if at.steps else state
-    stepper = Stepper.of(model.network, target, devices, recipe.precision)
-    state = stepper.replicate(state)
+        state, best = saved.restored(state, best) if at.steps else (state, best)
+    stepper = Stepper.of(weighted, model.network, devices)
+    state, schedule, unread = stepper.replicate(state), stepper.schedule(rates), []
 
-    truth, unread = table.truth(target, model.classes), []
     for epoch, span, examples in feed(table, truth, at.scaling, batch, seed, recipe.epochs, at.steps):
-        state, scores = stepper.advance(state, examples, rates[epoch, span])
+        state, scores = stepper.advance(state, examples, schedule, span.stop - span.start)
         unread.append(scores)
         ends_epoch = span.stop == per_epoch
         if not ends_epoch and len(unread) < backend.batching().dispatches_per_log:
@@ -88,28 +101,48 @@ def train(
         if not np.isfinite(at.totals).all():
             raise TrainingError(
                 f"the loss stopped being finite in epoch {epoch + 1}: lower the learning rate "
-                f"(now {recipe.learning_rate:g})"
+                f"(now {rates.max():g})"
             )
-        _, loss, accuracy = (total / span.stop for total in at.totals)
+        objective, loss, accuracy = (total / span.stop for total in at.totals)
         if ends_epoch:
-            model = _with_weights(model, stepper.first_copy(state))
-            at.history.append(review(model, loss, accuracy, table, validation))
+            weights = _weights_in(stepper.first_copy(state))
+            model = _with_weights(model, weights)
+            numbers = Epoch(
+                loss, accuracy, epoch=epoch + 1, objective=objective, learning_rate=float(rates[at.steps - 1])
+            )
+            at.history.append(review(model, numbers, table, validation))
             at.totals = [0.0] * 3
+            best = weights if recipe.patience and best_epoch(at.history) == epoch + 1 else best
+            if on_epoch and parallel.is_first_process():
+                on_epoch(at.history[-1])
+        is_over = _is_over(recipe, at.history)
         if saved:
-            saved.offer(at, partial(stepper.first_copy, state), last=at.steps == rates.size)
-        progress(at.steps, rates.size, f"epoch {epoch + 1}/{recipe.epochs}, loss {loss:.3f}")
-    return model, at.history
+            saved.offer(at, partial(stepper.first_copy, state), best, last=is_over)
+        progress(
+            rates.size if is_over else at.steps,
+            rates.size,
+            f"epoch {epoch + 1}/{recipe.epochs}, loss {loss:.3f}",
+        )
+        if is_over:
+            break
+    return _with_weights(model, best) if best else model, at.history
 
 
 def finished(
     method: Method, windows: Windows, seed: int, saved: Checkpoints
 ) -> tuple[Model, list[Epoch]] | None:
     """What `train` returned, if the checkpoint is that of its last step. No feature is computed."""
-    if not saved.position or len(saved.position.history) < method.recipe.epochs:
+    if not saved.position or not _is_over(method.recipe, saved.position.history):
         return None
     model = _untrained(method, windows, saved.position, seed)
-    state = saved.restored(steps.first_state(model.network))
-    return _with_weights(model, jax.device_put(state)), saved.position.history
+    state = steps.first_state(method, model.network)
+    state, best = saved.restored(state, _weights_in(state) if method.recipe.patience else None)
+    return _with_weights(model, jax.device_put(best or _weights_in(state))), saved.position.history
+
+
+def _is_over(recipe: Recipe, history: list[Epoch]) -> bool:
+    has_stalled = recipe.patience and history and len(history) - best_epoch(history) >= recipe.patience
+    return bool(has_stalled) or len(history) >= recipe.epochs
 
 
 def _untrained(method: Method, windows: Windows, at: Position, seed: int) -> Model:
@@ -127,6 +160,10 @@ def _untrained(method: Method, windows: Windows, at: Position, seed: int) -> Mod
         shapes=at.shapes,
         simulated=any(recording.simulated for recording in recordings),
     )
+
+
+def _weights_in(state: steps.TrainState) -> steps.TrainState:
+    return state._replace(optimizer=())
 
 
 def _with_weights(model: Model, state: steps.TrainState) -> Model:

@@ -10,7 +10,7 @@ from flax import nnx
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxbearing.errors import ArgumentError
+from jaxbearing.errors import require
 
 AXIS = "devices"
 
@@ -23,10 +23,8 @@ def choose_devices(count: int | None) -> Devices:
     platform = available[0].platform
     if count is None:
         count = 1 if platform == "cpu" else len(available)
-    if not 1 <= count <= len(available):
-        raise ArgumentError(
-            f"devices must be from 1 to {len(available)} on this machine ({platform}), got {count}"
-        )
+    is_valid = isinstance(count, int | np.integer) and 1 <= count <= len(available)
+    require(is_valid, "devices", count, f"from 1 to {len(available)} on this machine ({platform})")
     return tuple(d for process in range(jax.process_count()) for d in jax.local_devices(process)[:count])
 
 
@@ -115,6 +113,11 @@ def connect(devices: Sequence[jax.Device]) -> None:
 
 def mean_over_devices(tree: Any) -> Any:
     return jax.lax.pmean(tree, AXIS)
+
+
+def whole_batch(tree: Any) -> Any:
+    """Every device's rows of each array."""
+    return jax.lax.all_gather(tree, AXIS, tiled=True)
 
 
 class _DropoutOverDevices(nnx.Dropout):

@@ -1,24 +1,28 @@
 """The compiled part of training: many steps in one dispatch, on every device."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from flax import nnx
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
 from jaxbearing import backend
-from jaxbearing.methods.targets import Target
+from jaxbearing.inference.batching import padded
+from jaxbearing.methods.base import Method, overrides
 from jaxbearing.training import parallel
 from jaxbearing.training.parallel import Devices
 from jaxbearing.training.steps import Examples, TrainState, step
 
 STEPS_PER_DISPATCH = 16
+SCHEDULE_LENGTH = 2**15  # steps, at least
+STEP_SETTINGS = ("weight_decay", "clip_norm", "label_smoothing", "class_weights")  # of a recipe
 # The layers that round their inputs and weights to a lower precision. Norms and the loss never do.
 PRODUCTS = (nnx.Linear, nnx.LinearGeneral, nnx.Einsum, nnx.Conv, nnx.ConvTranspose)
 
@@ -28,24 +32,37 @@ class Stepper:
     """Trains one kind of network. Equal steppers share one program, which serves every epoch and seed.
 
     Attributes:
+        rules: All of the method that a step depends on, besides the network.
         layout: The tree of the parameters, whose shapes and types are the `leaves`.
     """
 
+    method: Method = field(compare=False)
+    rules: Hashable
     graph: nnx.GraphDef
-    target: Target
     devices: Devices
     batching: backend.Batching
     layout: Any
     leaves: tuple[jax.ShapeDtypeStruct, ...]
 
     @classmethod
-    def of(cls, network: nnx.Module, target: Target, devices: Devices, precision: str = "float32") -> Self:
-        if precision != "float32":
+    def of(cls, method: Method, network: nnx.Module, devices: Devices) -> Self:
+        recipe, batching = method.recipe, backend.batching()
+        if recipe.precision != "float32":
             network = nnx.clone(network)
-            network.set_attributes(*PRODUCTS, dtype=jnp.dtype(precision), raise_if_not_found=False)
+            network.set_attributes(*PRODUCTS, dtype=jnp.dtype(recipe.precision), raise_if_not_found=False)
+        rules: Hashable = (method.target, *(getattr(recipe, name) for name in STEP_SETTINGS))
+        if overrides(method, "loss") or overrides(method, "optimizer"):
+            rules = method
+        if overrides(method, "optimizer"):  # It may treat each array by itself, as LAMB or a mask does.
+            batching = replace(batching, packs_weights=False)
         weights, layout = jax.tree.flatten(nnx.state(network, nnx.Param))
         leaves = tuple(jax.ShapeDtypeStruct(weight.shape, weight.dtype) for weight in weights)
-        return cls(nnx.graphdef(network), target, devices, backend.batching(), layout, leaves)
+        return cls(method, rules, nnx.graphdef(network), devices, batching, layout, leaves)
+
+    def schedule(self, rates: np.ndarray) -> Array:
+        """Every step's learning rate, on every device. It is padded, so that runs share their program."""
+        size = max(SCHEDULE_LENGTH, 2 ** (len(rates) - 1).bit_length())
+        return parallel.replicate(padded(rates, size), self.devices)
 
     def replicate(self, state: TrainState) -> TrainState:
         """The state as `advance` takes it, on every device."""
@@ -56,8 +73,10 @@ class Stepper:
         state = parallel.first_copy(replicated)
         return _unpacked(self, state) if self.batching.packs_weights else state
 
-    def advance(self, state: TrainState, examples: Examples, rates: np.ndarray) -> tuple[TrainState, Array]:
-        """Take a step for each of the learning `rates`, without waiting for the devices.
+    def advance(
+        self, state: TrainState, examples: Examples, schedule: Array, count: int
+    ) -> tuple[TrainState, Array]:
+        """Take `count` steps, without waiting for the devices.
 
         Args:
             state: Replicated. Its memory is reused.
@@ -67,9 +86,8 @@ class Stepper:
             The new state, and the sum of the steps' scores, `[device, 3]`.
         """
         own = len(parallel.local(self.devices))
-        schedule = np.tile(np.resize(rates, STEPS_PER_DISPATCH), (own, 1))
         with backend.own_forms():
-            return program_of(self)(state, examples, schedule, np.full(own, len(rates), np.int32))
+            return program_of(self)(state, examples, schedule, np.full(own, count, np.int32))
 
     def packed(self, state: TrainState) -> TrainState:
         return _packed(state) if self.batching.packs_weights else state
@@ -93,7 +111,14 @@ def _unpacked(stepper: Stepper, state: TrainState) -> TrainState:
 
 def _converted(convert: Callable, state: TrainState) -> TrainState:
     """Apply `convert` to the parameters and to each of Adam's moments."""
-    moments = state.moments._replace(mu=convert(state.moments.mu), nu=convert(state.moments.nu))
+
+    def is_adam(node: Any) -> bool:
+        return isinstance(node, optax.ScaleByAdamState)
+
+    def converted(node: Any) -> Any:
+        return node._replace(mu=convert(node.mu), nu=convert(node.nu)) if is_adam(node) else node
+
+    moments = jax.tree.map(converted, state.optimizer, is_leaf=is_adam)
     return TrainState(convert(state.parameters), state.statistics, moments)
 
 
@@ -102,9 +127,7 @@ def program_of(stepper: Stepper) -> Any:
     def run(state: TrainState, examples: Examples, rates: Array, count: Array) -> tuple[TrainState, Array]:
         def take_step(index: Array, before: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
             batch = jax.tree.map(lambda steps: steps[index], examples)
-            state, scores = step(
-                stepper.graph, stepper.target, before[0], batch, rates[index], stepper.unpack
-            )
+            state, scores = step(stepper.graph, stepper.method, before[0], batch, rates, stepper.unpack)
             return state, before[1] + scores
 
         def discard_surplus(index: Array, before: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
@@ -112,7 +135,7 @@ def program_of(stepper: Stepper) -> Any:
 
         start = state, jnp.zeros(3, jnp.float32)
         if stepper.batching.fixed_trip_count:
-            return jax.lax.fori_loop(0, len(rates), discard_surplus, start)
+            return jax.lax.fori_loop(0, STEPS_PER_DISPATCH, discard_surplus, start)
         return jax.lax.fori_loop(0, count, take_step, start)
 
     return parallel.over_devices(run, stepper.devices)

@@ -17,8 +17,6 @@ from jaxbearing.inference.batching import BLOCK, batches, download, map_batches,
 from jaxbearing.inference.forward import (
     Scaling,
     classify,
-    copy_features,
-    preprocessed,
     require_finite,
     window_features,
 )
@@ -70,7 +68,14 @@ class FeatureTable:
     indices: np.ndarray
 
     @classmethod
-    def for_training(cls, method: Method, windows: Windows, seed: int, devices: Devices) -> Self:
+    def for_training(
+        cls,
+        method: Method,
+        windows: Windows,
+        seed: int,
+        devices: Devices,
+        channel_rms: list[float] | None = None,
+    ) -> Self:
         """Each device computes and holds the windows that its part of every batch is drawn from."""
         spans = []
         for device in parallel.local(devices):
@@ -80,7 +85,9 @@ class FeatureTable:
             stop = min(math.ceil((share.stop + 1) / BLOCK) * BLOCK, len(windows))
             spans.append(range(share.start // BLOCK * BLOCK, stop))
         copies = copies_of(method, windows)
-        return cls._compute(method, windows, _channel_rms(windows), devices, spans, copies, seed)
+        return cls._compute(
+            method, windows, channel_rms or _channel_rms(windows), devices, spans, copies, seed
+        )
 
     @classmethod
     def for_validation(cls, method: Method, windows: Windows, channel_rms: list[float]) -> Self:
@@ -126,10 +133,9 @@ class FeatureTable:
             part = windows[first : min(first + size, shard.span.stop)]
             samples, context = batching.upload(method, part, size, shard.device)
             unit = jax.device_put(np.array(channel_rms, np.float32), shard.device)
-            samples = preprocessed(method, unit, samples)
             for copy in range(copies):
                 seeds = block_seeds(seed, first, size, copy) if copy else None
-                features = copy_features(method, samples, context, seeds)
+                features = window_features(method, unit, samples, context, seeds)
                 if batching.runs_in_threads(method):
                     jax.block_until_ready(features)  # Each thread keeps one program running, and no more.
                 for name, store in shard.stores.items():
@@ -217,9 +223,14 @@ class FeatureTable:
 
 
 def tables_for(
-    method: Method, windows: Windows, validation: Windows, seed: int, devices: Devices
+    method: Method,
+    windows: Windows,
+    validation: Windows,
+    seed: int,
+    devices: Devices,
+    channel_rms: list[float] | None = None,
 ) -> tuple[FeatureTable, FeatureTable]:
-    training = FeatureTable.for_training(method, windows, seed, devices)
+    training = FeatureTable.for_training(method, windows, seed, devices, channel_rms)
     return training, FeatureTable.for_validation(method, validation, training.channel_rms)
 
 

@@ -11,13 +11,19 @@ TONE_KURTOSIS = 2.0  # A sine has 1.5. Noise in a narrow band can fill the leadi
 ROUNDING = 1e-6  # of the signal's deviation. A weaker remainder is rounding error.
 
 
-def without_dominant_tone(x: Array, *, window: int) -> Array:
-    """Where a centred signal is nearly all one tone, give the remainder, raised to the signal's own level.
+def looks_like_a_tone(x: Array) -> Array:
+    """`[..., 1]`: a quick test, which every signal that has a dominant tone passes."""
+    fourth_moment = kurtosis(x)
+    return (fourth_moment > 0) & (fourth_moment < TONE_KURTOSIS)
 
-    The tone is the leading pair of SSA components. Any other signal of `x[..., time]` stays as it is.
+
+def beside_dominant_tone(x: Array, *, window: int) -> tuple[Array, Array]:
+    """Whether each centred signal is nearly all one tone, `[..., 1]`; and what remains without the tone.
+
+    The tone is the leading pair of SSA components. The remainder is raised to the signal's own level.
     """
     remainder = x - ssa(x, window=window, rank=2)
     level, remaining_level = (safe_sqrt(each.var(axis=-1, keepdims=True)) for each in (x, remainder))
-    is_tone = (remaining_level**2 < (1 - DOMINANT_SHARE) * level**2) & (kurtosis(x) < TONE_KURTOSIS)
+    is_tone = looks_like_a_tone(x) & (remaining_level**2 < (1 - DOMINANT_SHARE) * level**2)
     gain = level / jnp.where(is_tone, jnp.maximum(remaining_level, ROUNDING * level), 1)
-    return jnp.where(is_tone, gain * remainder, x)
+    return is_tone, gain * remainder

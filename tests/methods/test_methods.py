@@ -11,7 +11,6 @@ import jaxbearing as jb
 from jaxbearing.errors import ArgumentError
 from jaxbearing.methods import MFFD, MTSFFM
 from jaxbearing.methods.base import ScikitMethod
-from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training import parallel, steps
 
 BUILT_IN = {name: getattr(jb.methods, name)() for name in jb.methods.__all__}
@@ -58,8 +57,8 @@ def test_every_method_keeps_the_contract(name):
     graph, *weights = nnx.split(
         nnx.eval_shape(lambda: method.network(shapes, 7, nnx.Rngs(0))), nnx.Param, ...
     )
-    state = jax.eval_shape(steps.initial_state, *weights)
-    step = jax.jit(partial(steps.step, graph, TARGETS[method.target], rate=0.1))
+    state = jax.eval_shape(partial(steps.initial_state, method), *weights)
+    step = jax.jit(partial(steps.step, graph, method, rates=jax.numpy.ones(1)))
     arguments = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct((1, *x.shape), x.dtype), (state, (features, TRUTH))
     )

@@ -49,13 +49,16 @@ def test_the_supply_tone_of_a_current_is_removed_and_other_signals_are_left_alon
     rumble = signal.lfilter(*signal.butter(4, 0.02), WINDOWS.ravel()[:2048])  # fills SSA's leading pair too
     windows = np.float32([[channels["current"], channels["vibration"], rumble, np.zeros(2048)]])
     windows -= windows.mean(axis=-1, keepdims=True)
-    current, *others = np.asarray(jax.jit(MFFD().preprocess)(windows))[0]
-    np.testing.assert_array_equal(others, windows[0, 1:])
+    current, *others = np.asarray(jax.jit(MFFD(ssa_rank=32).denoise)(windows))[0]
+    np.testing.assert_allclose(others, windows[0, 1:], atol=1e-6)
     assert current.std() == pytest.approx(windows[0, 0].std(), rel=1e-3)
     power = np.abs(np.fft.rfft(current)) ** 2
     assert power[7:11].sum() < 0.1 * power.sum()  # 50 Hz, which had nearly all of it
-    for unchanged in (MFFD(ssa_rank=None), MFFD(remove_tone=False)):
-        assert unchanged.preprocess(windows) is windows
+
+    pairs = np.repeat(windows[:, 1::-1], 8, axis=0)
+    vibration, current = np.swapaxes(jax.jit(MFFD(failures=0).augment)(pairs, KEY) != pairs, 0, 1)
+    assert vibration.any(axis=1).all()
+    assert not current.any()
 
 
 def test_mffd_s_ssa_removes_white_noise_but_not_impacts():

@@ -6,7 +6,6 @@ import pytest
 from flax import nnx
 
 import jaxbearing as jb
-from jaxbearing.methods.targets import TARGETS
 from jaxbearing.training import parallel, steps
 
 SMALL = jb.methods.MFFD(image_widths=(8,), order=2, series_widths=(4,) * 6)
@@ -29,9 +28,7 @@ def test_two_devices_give_one_device_s_loss_gradients_and_batch_statistics():
 
     def run(count):
         devices = parallel.choose_devices(count)
-        gradients = jax.pmap(
-            partial(steps.gradients, graph, TARGETS["class"]), parallel.AXIS, devices=devices
-        )
+        gradients = jax.pmap(partial(steps.gradients, graph, SMALL), parallel.AXIS, devices=devices)
         shares = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
         with jax.default_matmul_precision("highest"):
             return jax.tree.leaves(jax.device_get(gradients(parallel.replicate(state, devices), shares)))
