@@ -121,7 +121,7 @@ class Method(ABC):
         return self.add_noise(windows, key)
 
     def add_noise(self, windows: Array, key: Array) -> Array:
-        """The noise that the recipe asks for. A model takes its training windows in this noise as familiar."""
+        """Add the recipe's noise. A model takes its training windows in this noise as familiar."""
         recipe = self.recipe
         noisy = with_noise(windows, key, db=recipe.noise_db, share=recipe.noisy)
         if not recipe.coloured:

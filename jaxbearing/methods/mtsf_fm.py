@@ -61,7 +61,7 @@ class MTSFFM(Method):
     widths: tuple[int, ...] = (16, 32, 64, 128, 128)
     batch_norm: bool = True
     branches: tuple[Literal["images", "statistics"], ...] = ("images", "statistics")
-    equaliser_db: float = 2.0
+    equaliser_db: float = 3.0
     recipe: Recipe = Recipe(
         epochs=10,
         learning_rate=3e-3,

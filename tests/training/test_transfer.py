@@ -76,8 +76,8 @@ def test_logits_and_embeddings_are_those_of_scoring_under_any_transformation(mod
 
     direction = np.random.default_rng(0).standard_normal(X[0].shape, "f")
     gradient = jax.jit(jax.grad(lambda x: model.logits(x)[1]))(X[0])
-    above, below = model.logits(np.stack([X[0] + 1e-3 * direction, X[0] - 1e-3 * direction]))[:, 1]
-    assert float(np.sum(gradient * direction)) == pytest.approx(float(above - below) / 2e-3, rel=0.02)
+    above, below = model.logits(np.stack([X[0] + 0.01 * direction, X[0] - 0.01 * direction]))[:, 1]
+    assert float(np.sum(gradient * direction)) == pytest.approx(float(above - below) / 0.02, rel=0.02)
     with pytest.raises(jb.ArgumentError, match=r"X must be \[\.\.\., 1, 32\]"):
         model.logits(X[:, 0])
 
