@@ -29,9 +29,10 @@ def run_page(tmp_path, monkeypatch):
     return run
 
 
-def test_every_page_with_python_in_it_is_run_here():
+def test_every_page_with_python_in_it_is_run():
     pages = [page.name for page in (ROOT / "docs").glob("*.md") if blocks(page.name, "python")]
-    assert [page for page in pages if f'"{page}"' not in Path(__file__).read_text("utf-8")] == []
+    tests = "".join(path.read_text("utf-8") for path in Path(__file__).parent.glob("test_*.py"))
+    assert [page for page in pages if f'"{page}"' not in tests] == []
 
 
 @pytest.mark.parametrize(
