@@ -1,6 +1,7 @@
 """Run a kernel over a batch in chunks of rows that fit a CPU's cache or an accelerator's memory budget."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 from jaxbearing import backend
+from jaxbearing.derivatives import lifted
 from jaxbearing.transforms.devices import on_each_device, split_alike
 
 LOOP_NAME = "chunks"  # marks the loop in a compiled program
@@ -32,56 +34,96 @@ class RowBytes(NamedTuple):
     gradient: int
 
 
-def map_chunks(kernel: Kernel, x: Array, *per_row: Array, row_bytes: RowBytes) -> Any:
+class _Shared(NamedTuple):
+    """Marks a tree of arrays whose rows are all equal. Their tangents inherit the mark."""
+
+    arrays: Any
+
+
+def map_chunks(kernel: Kernel, x: Array, *per_row: Array, row_bytes: RowBytes, shared: tuple = ()) -> Any:
     """Apply `kernel` to every signal of `x[..., time]`, in memory that does not grow with the batch.
 
-    The bound holds under `vmap`, whose axis joins the batch, and under `grad`, which recomputes each chunk.
-    Signals that are split over devices stay split. Forward-mode differentiation is not supported.
-    Call this inside a `row_wise` function.
+    The bound holds under `vmap`, whose axis joins the batch, and under `grad` and `jvp`, which recompute
+    each chunk. Signals that are split over devices stay split. Call this inside a `row_wise` function.
 
     Args:
-        kernel: Maps `[rows, time]`, and the same rows of each `per_row` array, to an array or a tree of
-            arrays `[rows, ...]`. It must treat rows independently and close over no traced value.
+        kernel: Maps `[rows, time]`, the same rows of each `per_row` array, and the `shared` arrays, to an
+            array or a tree of arrays `[rows, ...]`. It must treat rows independently and close over no
+            traced value.
         x: The signals. Their leading axes replace `rows` in the result.
         per_row: Further floating-point arrays that start with the leading axes of `x`.
         row_bytes: The kernel's working memory.
+        shared: Small arrays that serve every signal. The work on them alone is done once for each chunk.
     """
     if backend.on_cpu():
         sizes = row_bytes.cpu, 2 * row_bytes.cpu
     else:
-        widening = x.dtype.itemsize // 4
+        widening = jnp.finfo(x.dtype).bits // 32
         sizes = widening * row_bytes.accelerator, widening * row_bytes.gradient
     limit, gradient_limit = (backend.chunk_bytes() // size for size in sizes)
     batch_axes = x.ndim - 1
-    mapped = _differentiable(backend.pinned(kernel), limit, gradient_limit, batch_axes)
-    return mapped(*split_alike((x, *per_row), batch_axes))
+    arrays = split_alike((x, *per_row), batch_axes)
+    if shared:
+        arrays = arrays, _Shared([for_each_signal(array, arrays[0]) for array in shared])
+        kernel = partial(_on_one_row, kernel)
+    return _differentiable(backend.pinned(kernel), limit, gradient_limit, batch_axes)(*arrays)
 
 
-def _differentiable(kernel: Kernel, limit: int, gradient_limit: int, batch_axes: int) -> Kernel:
-    """The chunked kernel, whose gradient is itself a chunked kernel. The limits are rows in a chunk."""
-    mapped = jax.custom_vjp(_batchable(kernel, max(1, limit), batch_axes))
+def for_each_signal(array: Array, x: Array) -> Array:
+    """Repeat an array along the leading axes of `x[..., time]`, split over devices as they are."""
+    zeros = jnp.zeros_like(split_alike((x,), x.ndim - 1)[0][..., 0], array.dtype)
+    return jnp.expand_dims(zeros, range(-array.ndim, 0)) + lax.broadcast_to_rank(
+        array, zeros.ndim + array.ndim
+    )
+
+
+def _on_one_row(kernel: Kernel, row: tuple, shared: _Shared) -> Any:
+    """The gradient of a kernel of one row gives the shared arrays a part for each row, as chunks need."""
+    result = kernel(*(array[None] for array in row), *shared.arrays)
+    return jax.tree.map(lambda array: array[0], result)
+
+
+def _differentiable(kernel: Kernel, limit: int, derivative_limit: int, batch_axes: int) -> Kernel:
+    """The chunked kernel, whose derivatives are chunked kernels too. The limits are rows in a chunk."""
 
     @backend.pinned
-    def pull_back(arrays: tuple, cotangent: Any) -> tuple:
-        return jax.vjp(kernel, *arrays)[1](cotangent)
+    def run(*arrays: Any) -> Any:
+        return _batchable(kernel, max(1, limit), batch_axes, _shared_leaves(arrays))(*arrays)
 
     @backend.pinned
-    def backward(arrays: tuple, cotangent: Any) -> tuple:
-        return _differentiable(pull_back, gradient_limit, gradient_limit // 2, batch_axes)(arrays, cotangent)
+    def lift(derivative: Kernel) -> Kernel:
+        return _differentiable(
+            backend.pinned(derivative), derivative_limit, derivative_limit // 2, batch_axes
+        )
 
-    mapped.defvjp(lambda *arrays: (mapped(*arrays), arrays), backward)
-    return mapped
+    return lifted(kernel, run, lift)
 
 
-def _batchable(kernel: Kernel, limit: int, batch_axes: int) -> Kernel:
+def _shared_leaves(arrays: tuple) -> list[bool] | None:
+    """Whether each leaf is marked as shared, or None if there is no mark."""
+    nodes = jax.tree.leaves(arrays, is_leaf=lambda node: isinstance(node, _Shared))
+    marks = [isinstance(node, _Shared) for node in nodes for _ in jax.tree.leaves(node)]
+    return marks if any(marks) else None
+
+
+def _over_rows(kernel: Kernel, is_shared: list[bool], *arrays: Any) -> Any:
+    """Map a kernel of one row over a chunk, taking each shared array from the chunk's first row."""
+    leaves, structure = jax.tree.flatten(arrays)
+    leaves = [leaf[0] if shared else leaf for leaf, shared in zip(leaves, is_shared, strict=True)]
+    axes = [None if shared else 0 for shared in is_shared]
+    return jax.vmap(lambda *row: kernel(*jax.tree.unflatten(structure, row)), tuple(axes))(*leaves)
+
+
+def _batchable(kernel: Kernel, limit: int, batch_axes: int, is_shared: list[bool] | None) -> Kernel:
     """The chunked kernel, with a `vmap` rule that makes the new axis one more batch axis."""
+    of_chunk = partial(_over_rows, kernel, is_shared) if is_shared else kernel
 
     @backend.pinned
     def by_rows(*arrays: Any) -> Any:
         signals = jax.tree.leaves(arrays)[0]
         batch = signals.shape[:batch_axes]
         rows = jax.tree.map(lambda a: a.reshape(prod(batch), *a.shape[batch_axes:]), arrays)
-        result = in_chunks(kernel, limit, *rows, like=signals)
+        result = in_chunks(of_chunk, limit, *rows, like=signals)
         return jax.tree.map(lambda a: a.reshape((*batch, *a.shape[1:])), result)
 
     @custom_vmap
@@ -92,10 +134,15 @@ def _batchable(kernel: Kernel, limit: int, batch_axes: int) -> Kernel:
     @backend.pinned
     def add_axis(size: int, batched: list, *arrays: Any) -> tuple:
         arrays = jax.tree.map(lambda a, b: a if b else lax.broadcast(a, (size,)), arrays, tuple(batched))
-        result = _batchable(kernel, limit, batch_axes + 1)(*arrays)
+        # An array that differs along the new axis is no longer the same for all the rows of a chunk.
+        still_shared = is_shared and [
+            shared and not differs
+            for shared, differs in zip(is_shared, jax.tree.leaves(batched), strict=True)
+        ]
+        result = _batchable(kernel, limit, batch_axes + 1, still_shared)(*arrays)
         return result, jax.tree.map(lambda _: True, result)
 
-    return lambda *arrays: mapped(*arrays)
+    return mapped
 
 
 def in_chunks(kernel: Kernel, limit: int, *arrays: Any, like: Array) -> Any:

@@ -1,6 +1,8 @@
 from functools import partial
 
+import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
@@ -44,6 +46,31 @@ def check_conv(shape, features, size, **options):
         as_function(kind, x, features, size, **options) for kind in (Conv, nnx.Conv)
     )
     assert_same_value_and_gradients(fast, stock, weights, x)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "options"),
+    [
+        ((2, 21, 2), 5, {"strides": 2}),
+        ((1, 16, 16, 8), (3, 3), {}),
+        ((1, 8, 9, 2), (3, 3), {"feature_group_count": 2}),
+    ],
+    ids=["1-D", "Winograd", "depthwise by shifts"],
+)
+def test_the_forms_with_a_gradient_of_their_own_have_forward_mode_and_a_hessian(shape, size, options):
+    x = normal(shape)
+
+    def derivatives(kind):
+        function, weights = as_function(kind, x, 2, size, **options)
+
+        def loss(gains):
+            moved = jax.tree.map(lambda w: w + gains[0] * jnp.cos(w), weights)
+            return jnp.mean(function(moved, x + gains[1] * np.cos(x)) ** 2)
+
+        with backend.own_forms(), jax.default_matmul_precision("highest"):
+            return jax.jit(lambda gains: (jax.jacfwd(loss)(gains), jax.hessian(loss)(gains)))(normal(2))
+
+    chex.assert_trees_all_close(derivatives(Conv), derivatives(nnx.Conv), rtol=1e-4)
 
 
 HALVING = {"strides": 2, "padding": 2}

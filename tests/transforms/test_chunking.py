@@ -1,3 +1,5 @@
+from functools import partial
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -59,6 +61,42 @@ def test_vmap_pmap_shard_map_and_gradients_agree():
     np.testing.assert_allclose(gradient(gradient(chunked))(x), gradient(gradient(whole))(x), atol=0.1)
 
 
+def test_forward_mode_agrees_alone_and_over_or_under_reverse_mode():
+    x, direction = signals(2, 5)[..., :4], signals(5, 2).reshape(2, 5, TIME)[..., :4]
+
+    def derivatives(function):
+        def slope(x):
+            return jax.jvp(function, (x,), (direction,))[1]
+
+        return slope(x), jax.jacfwd(slope)(x), gradient(slope)(x), jax.hessian(lambda x: function(x).sum())(x)
+
+    found, expected = (jax.jit(partial(derivatives, f))() for f in (chunked, jax.vmap(kernel)))
+    chex.assert_trees_all_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_shared_arrays_may_be_differentiated_mapped_and_used_under_shard_map():
+    def plain(rows, gains):
+        return jnp.sin(rows * jnp.cumsum(gains)[None])
+
+    def in_threes(x, gains):
+        return map_chunks(plain, x, shared=(gains,), row_bytes=at_a_time(3))
+
+    def derivatives(function, x, gains):
+        def loss(x, gains):
+            return function(x, gains).sum()
+
+        mesh, rows = jax.sharding.Mesh(jax.devices()[:2], "d"), PartitionSpec("d")
+        split = jax.shard_map(
+            jax.grad(loss, 1), mesh=mesh, in_specs=(rows, PartitionSpec()), out_specs=PartitionSpec()
+        )
+        each = jax.vmap(jax.grad(loss, (0, 1)), (None, 0))(x, jnp.stack([gains, 2 * gains]))
+        return each, jax.hessian(loss, 1)(x, gains), split(x, gains)
+
+    arrays = signals(10)[:, :4], signals()[:4]
+    found, expected = (jax.jit(partial(derivatives, f))(*arrays) for f in (in_threes, plain))
+    chex.assert_trees_all_close(found, expected, atol=1e-4)
+
+
 def test_per_row_arrays_and_tree_results():
     def scale(x, gain):
         return map_chunks(lambda r, g: (r * g[:, None], g), x, gain, row_bytes=at_a_time(2))
@@ -69,7 +107,10 @@ def test_per_row_arrays_and_tree_results():
     np.testing.assert_array_equal(same, gains)
 
 
-@pytest.mark.parametrize("function", [chunked, jax.vmap(chunked), gradient(jax.vmap(chunked))])
+@pytest.mark.parametrize(
+    "function",
+    [chunked, jax.vmap(chunked), gradient(jax.vmap(chunked)), lambda x: jax.jvp(chunked, (x,), (x,))],
+)
 def test_working_memory_is_far_below_the_whole_batch(function):
     batch = jax.ShapeDtypeStruct((10_000, TIME), np.float32)
     memory = jax.jit(function).lower(batch).compile().memory_analysis()

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxbearing.derivatives import linear_map
 from jaxbearing.layers.cpu.barrier import unfused
 
 WIDE_ENOUGH = 128  # output columns at which XLA's matrix product nears its peak
@@ -37,7 +38,7 @@ def _correlate(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -
     return (patches.reshape(-1, span * channels) @ banded).reshape(batch, -1, features)[:, :outputs]
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+@partial(jax.custom_jvp, nondiff_argnums=(2, 3))
 def conv1d(
     x: Float[Array, "batch time channels"],
     kernel: Float[Array, "taps channels features"],
@@ -47,8 +48,16 @@ def conv1d(
     return _correlate(x, kernel, stride, padding)
 
 
-def _forward(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -> tuple[Array, tuple]:
-    return _correlate(x, kernel, stride, padding), (x, kernel)
+@conv1d.defjvp
+def _derivative(
+    stride: int, padding: tuple[int, int], primals: tuple, tangents: tuple
+) -> tuple[Array, Array]:
+    def forward(saved: tuple, tangents: tuple) -> Array:
+        (x, kernel), (dx, dkernel) = saved, tangents
+        return conv1d(dx, kernel, stride, padding) + conv1d(x, dkernel, stride, padding)
+
+    y = conv1d(*primals, stride, padding)
+    return y, linear_map(forward, partial(_backward, stride, padding), primals, tangents, like=y)
 
 
 def _backward(stride: int, padding: tuple[int, int], saved: tuple, dy: Array) -> tuple[Array, Array]:
@@ -69,6 +78,3 @@ def _backward(stride: int, padding: tuple[int, int], saved: tuple, dy: Array) ->
     if features <= stride * channels:  # <dx, x> = <dy, y>, so the patches of dy give both gradients
         return dx, pull_back(x)[0]
     return dx, jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1](dy)[0]
-
-
-conv1d.defvjp(_forward, _backward)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxbearing.derivatives import linear_map
 from jaxbearing.layers.cpu.barrier import unfused
 from jaxbearing.layers.cpu.patches import conv2d
 
@@ -26,16 +27,31 @@ def conv3x3(
     return _winograd(x, kernel)
 
 
-@jax.custom_vjp
+@jax.custom_jvp
 def _winograd(x: Array, kernel: Array) -> Array:
     """F(4x4, 3x3) of Lavin and Gray (2016): 36 multiplications for 16 pixels, in place of 144."""
-    return _winograd_forward(x, kernel)[0]
+    return _by_weights(x, _weights(kernel))
 
 
-def _winograd_forward(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
-    weights = _apply(_FROM_KERNEL, jax.lax.collapse(kernel, 0, 2))
+def _weights(kernel: Array) -> Array:
+    return _apply(_FROM_KERNEL, jax.lax.collapse(kernel, 0, 2))
+
+
+def _by_weights(x: Array, weights: Array) -> Array:
     patches = _apply(_FROM_PATCH, _cut(x, margin=1))
-    return _join(_apply(_TO_TILE, patches @ weights), like=x), (x, weights)
+    return _join(_apply(_TO_TILE, patches @ weights), like=x)
+
+
+@_winograd.defjvp
+def _winograd_derivative(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    x, weights = primals[0], _weights(primals[1])
+    y = _by_weights(x, weights)
+    return y, linear_map(_winograd_forward, _winograd_backward, (x, weights), tangents, like=y)
+
+
+def _winograd_forward(saved: tuple[Array, Array], tangents: tuple[Array, Array]) -> Array:
+    (x, weights), (dx, dkernel) = saved, tangents
+    return _by_weights(dx, weights) + _winograd(x, dkernel)
 
 
 def _winograd_backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
@@ -50,9 +66,6 @@ def _winograd_backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Ar
     tiles = _apply(_TO_TILE[::-1].T, _cut(x, margin=0))
     dkernel = _apply(_FROM_KERNEL.T, jnp.einsum("pti,pto->pio", tiles, patches))
     return dx, dkernel.reshape(3, 3, *dkernel.shape[1:])
-
-
-_winograd.defvjp(_winograd_forward, _winograd_backward)
 
 
 def _apply(matrix: np.ndarray, x: Array) -> Array:

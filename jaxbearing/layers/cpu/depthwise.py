@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxbearing.derivatives import linear_map
 from jaxbearing.layers.cpu.barrier import unfused
 
 DENSE_ENTRIES = 64 * 64  # above this, a pixels x outputs matrix per channel costs more than the other forms
@@ -56,14 +57,24 @@ def _correlate(padded: Array, kernel: Array, strides: tuple[int, ...]) -> Array:
     return unfused(in_one_loop, padded, kernel)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2,))
+@partial(jax.custom_jvp, nondiff_argnums=(2,))
 def _by_shifts(x: Array, kernel: Array, strides: tuple[int, ...]) -> Array:
-    return _forward(x, kernel, strides)[0]
+    return _correlate(_padded(x, kernel), kernel, strides)
 
 
-def _forward(x: Array, kernel: Array, strides: tuple[int, ...]) -> tuple[Array, tuple[Array, Array]]:
-    padded = jnp.pad(x, [(0, 0), *((taps // 2,) * 2 for taps in kernel.shape[:2]), (0, 0)])
-    return _correlate(padded, kernel, strides), (padded, kernel)
+def _padded(x: Array, kernel: Array) -> Array:
+    return jnp.pad(x, [(0, 0), *((taps // 2,) * 2 for taps in kernel.shape[:2]), (0, 0)])
+
+
+@_by_shifts.defjvp
+def _derivative(strides: tuple[int, ...], primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    def forward(saved: tuple, tangents: tuple) -> Array:
+        (padded, kernel), (dx, dkernel) = saved, tangents
+        return _by_shifts(dx, kernel, strides) + _correlate(padded, dkernel, strides)
+
+    saved = _padded(*primals), primals[1]
+    y = _correlate(*saved, strides)
+    return y, linear_map(forward, partial(_backward, strides), saved, tangents, like=y)
 
 
 def _backward(strides: tuple[int, ...], saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
@@ -78,9 +89,6 @@ def _backward(strides: tuple[int, ...], saved: tuple[Array, Array], dy: Array) -
         return jnp.stack([(x * dy).reshape(-1, channels).sum(axis=0) for x in _shifts(padded, size, strides)])
 
     return _correlate(spread, kernel[::-1, ::-1], (1, 1)), unfused(per_tap, dy, padded).reshape(kernel.shape)
-
-
-_by_shifts.defvjp(_forward, _backward)
 
 
 def _dft(frequencies: int, positions: np.ndarray, period: int) -> np.ndarray:
