@@ -39,7 +39,7 @@ def linear_map(apply: Callable, transpose: Callable, saved: Any, tangents: Any, 
         trees = jax.tree.unflatten(saved_structure, saved), jax.tree.unflatten(result_structure, cotangents)
         return jax.tree.leaves(transpose(*trees))
 
-    types, count = tuple(map(jax.typeof, results)), saved_structure.num_leaves
+    types, count = tuple(map(jax.typeof, results)), len(jax.tree.leaves(saved))
     results = _linear.bind(*arrays, apply=flat_apply, transpose=flat_transpose, saved=count, types=types)
     return jax.tree.unflatten(result_structure, results)
 
@@ -53,8 +53,8 @@ def lifted(function: Callable, run: Callable, lift: Callable[[Callable], Callabl
     differentiable = jax.custom_jvp(lambda *arrays: run(*arrays))
 
     def rule(arrays: tuple, tangents: tuple) -> tuple:
+        varies = [not isinstance(tangent, SymbolicZero) for tangent in jax.tree.leaves(tangents)]
         tangents = jax.tree.map(lambda t: None if isinstance(t, SymbolicZero) else t, tangents)
-        varies = [leaf is not None for leaf in jax.tree.structure(arrays).flatten_up_to(tangents)]
 
         def push_forward(arrays: tuple, tangents: tuple) -> Any:
             return jax.jvp(*_restricted(function, arrays, varies), jax.tree.leaves(tangents))[1]

@@ -25,13 +25,7 @@ def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
     shape = x.shape if (type(x) is np.ndarray or isinstance(x, Array)) and x.dtype is _FLOAT32 else ()
     if shape and min_samples <= shape[-1] <= MAX_SAMPLES:  # The other checks take as long as one window.
         return x
-    if not isinstance(x, Array):
-        if np.ma.isMaskedArray(x) and np.ma.is_masked(x):
-            raise ArgumentError(f"{name} has masked samples; fill them first")
-        try:
-            x = np.asarray(x)
-        except (TypeError, ValueError) as error:
-            raise ArgumentError(f"{name} must be one array, with signals of equal length") from error
+    x = as_array(x, name)
     if x.dtype.kind not in "biuf" and not jnp.issubdtype(x.dtype, jnp.floating):
         raise ArgumentError(f"{name} must hold real numbers, got dtype {x.dtype}")
     if x.ndim == 0 or not min_samples <= x.shape[-1] <= MAX_SAMPLES:
@@ -49,9 +43,28 @@ def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
         raise ArgumentError(f"{name} holds values too large for {np.dtype(dtype)}; rescale it") from error
 
 
+def as_array(x: Any, name: str) -> Any:
+    """Return a JAX array as it is, and anything else as a NumPy array."""
+    if isinstance(x, Array):
+        return x
+    if np.ma.isMaskedArray(x) and np.ma.is_masked(x):
+        raise ArgumentError(f"{name} has masked samples; fill them first")
+    try:
+        return np.asarray(x)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{name} must be one array, with signals of equal length") from error
+
+
+def is_traced(value: Any) -> bool:
+    """Whether a value is traced, or is a list that holds such a value."""
+    if type(value) in (float, np.ndarray):
+        return False
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
 def check_static(name: str, value: Any) -> None:
     """Refuse a traced value, or a list that holds one, where the value decides a shape or a constant."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+    if is_traced(value):
         raise ArgumentError(
             f"{name} must be a plain Python or NumPy value, got a traced one; "
             "under jit, close over it or list it in static_argnames"

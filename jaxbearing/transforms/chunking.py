@@ -64,14 +64,14 @@ def map_chunks(kernel: Kernel, x: Array, *per_row: Array, row_bytes: RowBytes, s
     batch_axes = x.ndim - 1
     arrays = split_alike((x, *per_row), batch_axes)
     if shared:
-        arrays = arrays, _Shared([for_each_signal(array, arrays[0]) for array in shared])
+        arrays = arrays, _Shared([_for_each_signal(array, arrays[0]) for array in shared])
         kernel = partial(_on_one_row, kernel)
     return _differentiable(backend.pinned(kernel), limit, gradient_limit, batch_axes)(*arrays)
 
 
-def for_each_signal(array: Array, x: Array) -> Array:
+def _for_each_signal(array: Array, x: Array) -> Array:
     """Repeat an array along the leading axes of `x[..., time]`, split over devices as they are."""
-    zeros = jnp.zeros_like(split_alike((x,), x.ndim - 1)[0][..., 0], array.dtype)
+    zeros = jnp.zeros_like(x[..., 0], array.dtype)
     return jnp.expand_dims(zeros, range(-array.ndim, 0)) + lax.broadcast_to_rank(
         array, zeros.ndim + array.ndim
     )

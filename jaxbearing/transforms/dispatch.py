@@ -13,6 +13,7 @@ from jaxbearing import backend
 from jaxbearing.transforms.cpu import threads
 
 COPIED_BYTES = 2**16  # Up to this size, a copy of a signal costs next to nothing.
+_SINGLE_PRECISION = (np.float32, np.complex64)
 
 
 def row_wise(
@@ -25,6 +26,7 @@ def row_wise(
     Args:
         nanoseconds: From the length and the static arguments, roughly how long one core takes for a signal.
         ranks: Of each further array where it serves all signals. With more axes, it has a part for each.
+            By default every further array serves all signals.
         most_seconds: For one core's block of signals. Less keeps a large result in cache until it is copied.
     """
     return partial(_RowWise, nanoseconds, ranks, most_seconds)
@@ -71,10 +73,11 @@ class _RowWise:
         seconds = 1e-9 * self._nanoseconds(length, **static)
         block = threads.block_rows(rows, length, seconds, self._most_seconds)
         # A committed array stays where it is, and the threads would not see a local `enable_x64`.
-        if block is None or x.dtype != np.float32 or getattr(x, "committed", False):
+        if block is None or x.dtype not in _SINGLE_PRECISION or getattr(x, "committed", False):
             return detached(self._on_one_core, x, *arrays, **static)
         on_host = [np.asarray(array) for array in (x, *arrays)]
-        return threads.by_blocks(partial(self._compiled, **static), on_host, self._ranks, block)
+        ranks = self._ranks or [array.ndim for array in arrays]
+        return threads.by_blocks(partial(self._compiled, **static), on_host, ranks, block)
 
     def _compile(self, layouts: tuple, **static: Any) -> tuple[Callable[..., Array], Any]:
         lowered = self._on_one_core.lower(*(jax.ShapeDtypeStruct(*layout) for layout in layouts), **static)

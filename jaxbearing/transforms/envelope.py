@@ -12,7 +12,8 @@ from jax.typing import ArrayLike
 from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import fourier
-from jaxbearing.transforms.arguments import as_integer, as_signal
+from jaxbearing.transforms.arguments import as_integer, as_signal, is_traced
+from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import RowBytes, map_chunks
 from jaxbearing.transforms.cpu import kurtosis
 from jaxbearing.transforms.dispatch import row_wise
@@ -24,13 +25,13 @@ _FLOOR = 1e-12  # of the squared peak: weaker power is rounding
 
 
 def envelope_spectrum(
-    x: ArrayLike, *, sample_rate: ArrayLike, band: Any = None, squared: bool = False
+    x: ArrayLike, *, sample_rate: ArrayLike, band: Any = None, squared: bool = False, axis: int = -1
 ) -> tuple[Array, Array]:
-    """The frequencies and amplitudes `[..., time // 2 + 1]` of the envelope of `[..., time]`.
+    """Take the spectrum of the envelope, from `[..., time]` to `[..., time // 2 + 1]`.
 
     The envelope is the modulus of the analytic signal, of the Fourier bins inside `band` and without the
     mean. The amplitudes are one-sided and untapered, and zero at 0 Hz: (1 + m cos 2 pi f t) times a unit
-    carrier gives m at f. The frequencies have leading axes only if `sample_rate` has.
+    carrier gives m at f.
 
     Args:
         x: Real signals of at least two samples.
@@ -38,6 +39,11 @@ def envelope_spectrum(
         band: (low, high) in Hz, or an array `[..., 2]` with a pair for each signal. It may be traced,
             and then gives NaN, in place of an error, unless 0 <= low < high <= half the sample rate.
         squared: Take the spectrum of the squared envelope.
+        axis: The time axis of `x`. The bins take its place. Pairs for each signal lie along the same axis of
+            `band`, as `kurtosis_band` gives them.
+
+    Returns:
+        The frequencies in Hz, and the amplitudes. The frequencies have one axis unless `sample_rate` has any.
 
     >>> t = np.arange(8000) / 8000
     >>> x = (1 + 0.5 * np.cos(2 * np.pi * 90 * t)) * np.sin(2 * np.pi * 2000 * t)
@@ -45,34 +51,42 @@ def envelope_spectrum(
     >>> float(hz[amplitudes.argmax()]), round(float(amplitudes.max()), 3)
     (90.0, 0.5)
     """
-    x = as_signal(x, min_samples=2)
+    x = as_signal(time_last(x, axis), min_samples=2)
     rates = as_rates(sample_rate, x)
     if band is None:
         edges = _plain_band((0, 0.5), 1, x.dtype)
     elif type(band) is tuple and all(type(number) in (int, float) for number in (sample_rate, *band)):
         edges = _plain_band(band, sample_rate, x.dtype)  # type: ignore[arg-type]
     else:
-        edges = _as_band(band, rates, x.shape[:-1], x.dtype)
+        edges = _as_band(band, rates, x.shape[:-1], x.dtype, axis)
     amplitudes = _envelope_spectrum(x, edges, squared=bool(squared))  # first, to run beside the next call
-    return _frequencies(rates, x.shape[-1], x.dtype), amplitudes
+    frequencies = _frequencies(rates, x.shape[-1], x.dtype)
+    return in_place_of_time(frequencies, axis), in_place_of_time(amplitudes, axis)
 
 
-def prewhiten(x: ArrayLike) -> Array:
-    """Cepstral pre-whitening, `[..., time]` to the same shape, with zero mean and a variance of 1.
+def prewhiten(x: ArrayLike, *, axis: int = -1) -> Array:
+    """Pre-whiten signals by their cepstrum, from `[..., time]` to the same shape.
 
     Zeroing the real cepstrum leaves the phase, X / |X|. Tones and resonances go, and impacts stay
     (Borghesani et al. 2013, Mech. Syst. Signal Process. 36:370). A constant gives zeros. A loud tone that
     does not end as it began leaves a click at both ends: taper such a signal first.
 
+    Args:
+        x: Real signals of at least two samples.
+        axis: The time axis of `x`.
+
+    Returns:
+        Signals with a flat spectrum, zero mean and a variance of 1.
+
     >>> modulus = np.abs(np.fft.rfft(prewhiten(np.arange(8) ** 2)))
     >>> bool(np.allclose(modulus[1:], modulus[1]))
     True
     """
-    return _prewhiten(as_signal(x, min_samples=2))
+    return in_place_of_time(_prewhiten(as_signal(time_last(x, axis), min_samples=2)), axis)
 
 
-def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4) -> Array:
-    """The most impulsive band, `[..., time]` to (low, high) in Hz `[..., 2]`, for `envelope_spectrum`.
+def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4, axis: int = -1) -> Array:
+    """Find the most impulsive band of each signal, from `[..., time]` to `[..., 2]`.
 
     It has the largest spectral kurtosis, mean |S|^4 / (mean |S|^2)^2 over time, among the bins of
     half-overlapping Hann STFTs of 8, 16, ... samples (Antoni and Randall 2006, Mech. Syst. Signal Process.
@@ -82,6 +96,10 @@ def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4) -> A
         x: Real signals of at least 2^(levels + 3) samples.
         sample_rate: In Hz: one number, or one for each signal. It may be traced.
         levels: How many band widths to try: a quarter of the sample rate, an eighth, and so on.
+        axis: The time axis of `x`. The band's two edges take its place.
+
+    Returns:
+        (low, high) in Hz, which is a `band` for `envelope_spectrum`.
 
     >>> n = np.arange(4096)
     >>> bursts = 9 * np.exp(-(n % 512) / 20) * np.sin(2 * np.pi * 0.375 * n)
@@ -90,17 +108,18 @@ def kurtosis_band(x: ArrayLike, *, sample_rate: ArrayLike, levels: int = 4) -> A
     True
     """
     levels = as_integer("levels", levels, 1, 8)
-    x = as_signal(x, min_samples=2 ** (levels + 3))
-    return _kurtosis_band(x, as_rates(sample_rate, x), levels=levels)
+    x = as_signal(time_last(x, axis), min_samples=2 ** (levels + 3))
+    return in_place_of_time(_kurtosis_band(x, as_rates(sample_rate, x), levels=levels), axis)
 
 
-def _as_band(band: Any, rates: Any, leading: tuple[int, ...], dtype: np.dtype) -> Any:
+def _as_band(band: Any, rates: Any, leading: tuple[int, ...], dtype: np.dtype, axis: int = -1) -> Any:
     """In cycles per sample. A traced band that is out of range cannot be refused, and becomes NaN."""
-    is_traced = any(isinstance(edge, jax.core.Tracer) for edge in jax.tree.leaves(band))
-    edges = jnp.asarray(band) if is_traced else as_numbers("band", band, 0, SAMPLE_RATES[1])
+    edges = jnp.asarray(band) if is_traced(band) else as_numbers("band", band, 0, SAMPLE_RATES[1])
+    if edges.ndim == len(leading) + 1:
+        edges = time_last(edges, axis, "band")
     if edges.shape not in ((2,), (*leading, 2)):
         raise ArgumentError(f"band must be (low, high) in Hz, or a pair per signal, got shape {edges.shape}")
-    if is_traced or isinstance(rates, jax.core.Tracer):
+    if is_traced((edges, rates)):
         cycles = jnp.divide(*jnp.broadcast_arrays(edges, rates[..., None])).astype(dtype)
         start, stop = cycles[..., :1], cycles[..., 1:]
         return jnp.where((start >= 0) & (start < stop) & (stop <= _NYQUIST), cycles, jnp.nan)

@@ -19,13 +19,14 @@ from jaxbearing.transforms.quantities import as_number, as_numbers
 
 MIN_SCALE, MAX_SCALE = 1e-3, 2**22
 MAX_SCALES = 2**14
+OMEGA0_RANGE = (0.1, 1000)
 
 # Above this many bins, a bank holds only its pass band, which keeps a program's constants small.
 _MAX_STORED_BINS = 2**14
 
 
 def as_omega0(omega0: Any) -> float:
-    return as_number("omega0", omega0, 0.1, 1000)
+    return as_number("omega0", omega0, *OMEGA0_RANGE)
 
 
 def as_scales(scales: Any) -> tuple[float, ...]:
@@ -48,9 +49,13 @@ def _known_scales(raw: bytes) -> tuple[float, ...]:
 
 def _checked_scales(scales: Any) -> tuple[float, ...]:
     scales = as_numbers("scales", scales, MIN_SCALE, MAX_SCALE)
+    check_count(scales)
+    return tuple(scales.tolist())
+
+
+def check_count(scales: Any) -> None:
     if scales.ndim != 1 or not 1 <= scales.size <= MAX_SCALES:
         raise ArgumentError(f"scales must be a list of 1 to {MAX_SCALES} numbers, got shape {scales.shape}")
-    return tuple(scales.tolist())
 
 
 @dataclass(frozen=True)

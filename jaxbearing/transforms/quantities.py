@@ -44,6 +44,17 @@ def as_number(name: str, value: Any, low: float, high: float) -> float:
     return float(array)
 
 
+def nan_outside(name: str, values: Any, low: Any, high: Any) -> Array:
+    """Return traced numbers. Those out of range cannot be refused, so they and their gradients are NaN."""
+    try:
+        values = jnp.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{name} must be one array of numbers") from error
+    if jnp.iscomplexobj(values):
+        raise ArgumentError(f"{name} must hold real numbers, got dtype {values.dtype}")
+    return values * jnp.where((low <= values) & (values <= high), 1.0, jnp.nan)
+
+
 def as_rates(sample_rate: Any, x: Array) -> Any:
     """Return one sample rate, or one for each signal of `x[..., time]`. It may be traced."""
     rates: Any = sample_rate

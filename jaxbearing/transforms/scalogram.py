@@ -12,6 +12,7 @@ from scipy.fft import prev_fast_len
 from jaxbearing import backend
 from jaxbearing.transforms import columns, whole_signal
 from jaxbearing.transforms.arguments import as_integer, as_signal, check_elements
+from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import Kernel, RowBytes, map_chunks
 from jaxbearing.transforms.cpu import segments
 from jaxbearing.transforms.dispatch import row_wise
@@ -24,35 +25,78 @@ from jaxbearing.transforms.morlet import (
     split_octaves,
 )
 from jaxbearing.transforms.quantities import peak_of, safe_sqrt
+from jaxbearing.transforms.wavelets import Wavelet, Wavelets, as_wavelets, is_static_morlet
 
 
-def scalogram(x: ArrayLike, scales: Numbers, *, width: int, omega0: float = 6.0) -> Array:
-    """The RMS of `cwt` over each of `width` stretches of time, `[..., time]` to `[..., scale, width]`.
+def scalogram(
+    x: ArrayLike,
+    scales: Numbers,
+    *,
+    width: int,
+    wavelet: Wavelet = "morlet",
+    omega0: ArrayLike = 6.0,
+    axis: int = -1,
+) -> Array:
+    """Take the RMS of `cwt` over each of `width` stretches of time, `[..., time]` to `[..., scale, width]`.
 
     Column j covers the samples from `j * time // width` up to `(j + 1) * time // width`, so every sample
-    counts once and no impact falls between columns. The other arguments are those of `cwt`.
+    counts once and no impact falls between columns.
+
+    Args:
+        x: Real signals.
+        scales: In samples. They may be traced, as for `cwt`.
+        width: How many columns the image has.
+        wavelet: A name or a function of frequency, as for `cwt`.
+        omega0: As for `cwt`.
+        axis: The time axis of `x`. The scales and the columns take its place.
+
+    Returns:
+        The image, in the units of |W|.
 
     >>> scalogram(np.zeros((3, 100)), [2, 4.5], width=8).shape
     (3, 2, 8)
     """
-    x, checked = as_signal(x), as_scales(scales)
+    x = as_signal(time_last(x, axis))
     width = as_integer("width", width, 1, x.shape[-1], "the length of the signal")
-    check_elements("the image of one signal", len(checked) * width, "lower width or use fewer scales")
-    return _scalogram(x, scales=checked, width=width, omega0=as_omega0(omega0))
+    if is_static_morlet(wavelet, scales, omega0):
+        checked = as_scales(scales)
+        _check_size(len(checked), width)
+        image = _scalogram(x, scales=checked, width=width, omega0=as_omega0(omega0))
+    else:
+        wavelets, arrays = as_wavelets(wavelet, scales, omega0, x)
+        _check_size(wavelets.count, width)
+        image = _plain_scalogram(x, *arrays, wavelets=wavelets, width=width)
+    return in_place_of_time(image, axis, axes=2)
+
+
+def _check_size(scales: int, width: int) -> None:
+    check_elements("the image of one signal", scales * width, "lower width or use fewer scales")
 
 
 @row_wise(lambda length, scales, **_: 1.6 * length * len(scales))
 def _scalogram(x: Array, *, scales: tuple[float, ...], width: int, omega0: float) -> Array:
-    length = x.shape[-1]
-    edges = np.arange(width + 1) * length // width
-    energy, row_bytes = _energy_form(x, Octave(scales, omega0, length, x.dtype), edges)
+    edges = _edges(x, width)
+    energy, row_bytes = _energy_form(x, Octave(scales, omega0, x.shape[-1], x.dtype), edges)
+    return map_chunks(partial(_rms, energy, edges), x, row_bytes=row_bytes)
 
-    def kernel(rows: Array) -> Array:
-        peak = peak_of(rows)
-        power = energy(rows / peak) / np.diff(edges).astype(rows.dtype)[None, None]
-        return peak[..., None] * safe_sqrt(power)
 
-    return map_chunks(kernel, x, row_bytes=row_bytes)
+@row_wise(lambda length, wavelets, **_: 8 * length * wavelets.count)
+def _plain_scalogram(x: Array, *arrays: Array, wavelets: Wavelets, width: int) -> Array:
+    edges = _edges(x, width)
+    energy, row_bytes = whole_signal.traced_kernel(
+        wavelets, x.shape[-1], partial(columns.summed, edges=edges)
+    )
+    return map_chunks(partial(_rms, energy, edges), x, shared=arrays, row_bytes=row_bytes)
+
+
+def _edges(x: Array, width: int) -> np.ndarray:
+    return np.arange(width + 1) * x.shape[-1] // width
+
+
+def _rms(energy: Kernel, edges: np.ndarray, rows: Array, *arrays: Array) -> Array:
+    peak = peak_of(rows)
+    power = energy(rows / peak, *arrays) / np.diff(edges).astype(rows.dtype)[None, None]
+    return peak[..., None] * safe_sqrt(power)
 
 
 def _energy_form(x: Array, wavelets: Octave, edges: np.ndarray) -> tuple[Kernel, RowBytes]:
@@ -60,9 +104,7 @@ def _energy_form(x: Array, wavelets: Octave, edges: np.ndarray) -> tuple[Kernel,
     width = len(edges) - 1
     pixels = len(wavelets.scales) * width
     if whole_signal.is_faster(wavelets) or not (backend.on_cpu() or _pools_at_once(wavelets.length, width)):
-        pooled = partial(columns.summed, edges=edges)
-        whole = partial(whole_signal.transform, wavelets=wavelets, finish=pooled)
-        return whole, whole_signal.row_bytes(wavelets)
+        return whole_signal.static_kernel(wavelets, partial(columns.summed, edges=edges))
 
     octaves, order = split_octaves(wavelets.scales, wavelets.omega0, x, small=4)
     banks = [_decimating_bank(octave, width) for octave in octaves]

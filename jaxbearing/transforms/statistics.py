@@ -6,6 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbearing.transforms.arguments import as_signal
+from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import RowBytes, map_chunks
 from jaxbearing.transforms.dispatch import row_wise
 from jaxbearing.transforms.periodogram import periodogram, weighted_sums
@@ -32,8 +33,8 @@ _IN_HZ = np.isin(STATISTICS, ["spectral_centroid", "spectral_bandwidth", "domina
 _FLOOR = 1e-10  # of the variance
 
 
-def statistics(x: ArrayLike, *, sample_rate: ArrayLike) -> Array:
-    """The statistics named in `STATISTICS`, `[..., time]` to `[..., 13]`.
+def statistics(x: ArrayLike, *, sample_rate: ArrayLike, axis: int = -1) -> Array:
+    """Compute the statistics named in `STATISTICS`, from `[..., time]` to `[..., 13]`.
 
     With m_k the k-th central moment (population), P(f) the one-sided periodogram of the centred, untapered
     window, which sums to m_2, and E(a) the mean |W(a, t)|^2 of that window repeated periodically, at the
@@ -56,13 +57,17 @@ def statistics(x: ArrayLike, *, sample_rate: ArrayLike) -> Array:
     Args:
         x: Real signals of at least two samples.
         sample_rate: In Hz: one number, or one for each signal. It may be traced.
+        axis: The time axis of `x`. The statistics take its place.
+
+    Returns:
+        The 13 values of each signal, in the order of `STATISTICS`.
 
     >>> values = statistics(np.sin(np.pi / 4 * np.arange(64)), sample_rate=8000)
     >>> float(values[STATISTICS.index("dominant_frequency")])
     1000.0
     """
-    x = as_signal(x, min_samples=2)
-    return _statistics(x, as_rates(sample_rate, x))
+    x = as_signal(time_last(x, axis), min_samples=2)
+    return in_place_of_time(_statistics(x, as_rates(sample_rate, x)), axis)
 
 
 @row_wise(lambda length: 5 * length, ranks=[0])

@@ -1,9 +1,11 @@
 """The wavelet transform in its plain form: one FFT of the whole signal, with every wavelet's response.
 
 The responses are computed on the device, so neither the launches nor the constants grow with the length.
+An accelerator takes this form for long signals. Every platform takes it for traced scales and other wavelets.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,13 +15,17 @@ from jax import Array, lax
 from scipy.fft import next_fast_len
 
 from jaxbearing import backend
-from jaxbearing.transforms.chunking import RowBytes, in_chunks
+from jaxbearing.transforms.chunking import Kernel, RowBytes, in_chunks
 from jaxbearing.transforms.morlet import Octave
+from jaxbearing.transforms.wavelets import Wavelets
 
 _SHORT_LENGTH = 8192
 _SHORT_COEFFICIENTS = 2**21
 _POINT_BYTES = 20  # for a complex product, its inverse FFT, and a real response
 _GRADIENT_POINT_BYTES = 30
+_CPU_ROWS = (
+    4  # A CPU's chunk is this many times its usual size, since its rows share the cost of the responses.
+)
 
 
 def is_faster(wavelets: Octave) -> bool:
@@ -28,23 +34,45 @@ def is_faster(wavelets: Octave) -> bool:
     return not (backend.on_cpu() or is_short)
 
 
-def row_bytes(wavelets: Octave) -> RowBytes:
-    points = (len(wavelets.scales) + 1) * _fft_size(wavelets)
-    return RowBytes(8 * points, _POINT_BYTES * points, _GRADIENT_POINT_BYTES * points)
-
-
-def transform(rows: Array, wavelets: Octave, finish: Callable[[Array], Array] = lambda w: w) -> Array:
-    """`finish` of the coefficients `[row, scale, time]`, for as many scales at a time as fit the budget."""
+def static_kernel(
+    wavelets: Octave, finish: Callable[[Array], Array] = lambda w: w
+) -> tuple[Kernel, RowBytes]:
+    """The map from rows to `finish` of their coefficients `[row, scale, time]`, and a row's memory."""
     size = _fft_size(wavelets)
+    kernel = partial(_filtered, responses=_responses, tables=_tables(wavelets), size=size, finish=finish)
+    return kernel, _row_bytes(len(wavelets.scales), size)
+
+
+def traced_kernel(
+    wavelets: Wavelets, length: int, finish: Callable[[Array], Array] = lambda w: w
+) -> tuple[Kernel, RowBytes]:
+    """The same for any wavelets, as a map from rows, scales and the wavelets' parameters."""
+    size = next_fast_len(2 * length, real=True)  # The scales are unknown, and may be as wide as the signal.
+
+    def kernel(rows: Array, scales: Array, *parameters: Array) -> Array:
+        def responses(some_scales: Array, *, size: int) -> Array:
+            return wavelets.responses(some_scales, *parameters, size=size)
+
+        return _filtered(rows, responses, (scales,), size, finish)
+
+    return kernel, _row_bytes(wavelets.count, size)
+
+
+def _row_bytes(scales: int, size: int) -> RowBytes:
+    points = (scales + 1) * size
+    return RowBytes(8 * points // _CPU_ROWS, _POINT_BYTES * points, _GRADIENT_POINT_BYTES * points)
+
+
+def _filtered(rows: Array, responses: Callable, tables: tuple, size: int, finish: Callable) -> Array:
+    """Take as many scales at a time as fit the budget. Each table has an entry for each scale."""
     spectrum = jnp.fft.fft(rows, size)
 
     def of_scales(*tables: Any) -> Array:
-        product = spectrum[:, None] * _responses(*tables, size=size)[None]
-        return finish(jnp.fft.ifft(product)[..., : wavelets.length])
+        product = spectrum[:, None] * responses(*tables, size=size)[None]
+        return finish(jnp.fft.ifft(product)[..., : rows.shape[1]])
 
-    tables = _tables(wavelets)
     at_once = backend.chunk_bytes() // (_GRADIENT_POINT_BYTES * size * rows.dtype.itemsize // 4) - 1
-    if len(wavelets.scales) <= at_once:
+    if len(tables[0]) <= at_once:
         return of_scales(*tables)
     scale_first = jax.checkpoint(lambda *tables: of_scales(*tables).swapaxes(0, 1))
     return in_chunks(scale_first, max(1, at_once // 2), *tables, like=rows).swapaxes(0, 1)
