@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.tree_util import Partial
 
-from jaxbearing.transforms.eigenvectors import descending_eigh, each_matrix, rotation
+from jaxbearing.transforms.eigenvectors import Eigenbasis, descending_eigh, each_matrix, rotation
 from jaxbearing.transforms.quantities import RESOLUTION
 
 BLOCKS = 6
@@ -101,9 +101,16 @@ def _perturb(size: int, labels: tuple[int, ...], tolerance: float, primals: tupl
     def shifted(y: Array) -> Array:
         return (values[..., None] + floor) * y - outside(product(outside(y)))
 
-    solve = partial(_conjugate_gradients, tolerance=tolerance)
-    solved = lax.custom_linear_solve(shifted, outside(change), solve, symmetric=True)
-    return vectors, rotation(values, vectors, change, labels) + outside(solved)
+    def shifted_by_blocks(y: Array) -> Array:
+        """The same map, in the form that second derivatives need."""
+        return basis.blocks @ y - outside(product(outside(y)))
+
+    def solve(_: Callable, right: Array) -> Array:
+        return _conjugate_gradients(shifted, right, tolerance=tolerance)
+
+    basis = Eigenbasis(values, vectors, vectors @ images.mT)
+    solved = lax.custom_linear_solve(shifted_by_blocks, outside(change), solve, symmetric=True)
+    return vectors, rotation(basis, change, labels) + outside(solved)
 
 
 def _conjugate_gradients(apply: Callable[[Array], Array], right: Array, *, tolerance: float) -> Array:

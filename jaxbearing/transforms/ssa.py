@@ -16,6 +16,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbearing import backend
+from jaxbearing.derivatives import lifted
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms import krylov, trajectory
 from jaxbearing.transforms.arguments import (
@@ -26,6 +27,7 @@ from jaxbearing.transforms.arguments import (
     check_static,
     shown,
 )
+from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import RowBytes, in_chunks, map_chunks
 from jaxbearing.transforms.dispatch import detached, row_wise
 from jaxbearing.transforms.eigenvectors import chosen_eigenvectors, each_matrix, leading_eigenvectors
@@ -39,7 +41,12 @@ Route = Literal["svd", "lanczos", "dense", "projector"]
 
 
 def ssa(
-    x: ArrayLike, *, window: int, rank: int | float | Literal["auto"], solver: str = "structured"
+    x: ArrayLike,
+    *,
+    window: int,
+    rank: int | float | Literal["auto"],
+    solver: str = "structured",
+    axis: int = -1,
 ) -> Array:
     """Denoise each signal by keeping its leading components, `[..., time]` to `[..., time]`.
 
@@ -53,6 +60,7 @@ def ssa(
             hold that share of the energy. `"auto"` keeps components until the rest look like white noise.
             The last two choose for each signal by itself.
         solver: `"svd"` takes the very steps above. The default gets the same result without forming X.
+        axis: The time axis of `x`.
 
     Returns:
         The sum of the components that were kept.
@@ -61,11 +69,13 @@ def ssa(
     >>> bool(np.allclose(ssa(tone, window=20, rank=2), tone, atol=1e-5))
     True
     """
-    x, window = _checked(x, window, solver)
+    x, window = _checked(x, window, axis, solver)
     rank = as_rank(rank, window)
     if isinstance(rank, int):
-        return _ssa(x, window=_solvable_side(x, window, rank), rank=rank, solver=solver)
-    return _ssa_by_rule(x, window=_solvable_side(x, window, window), rule=rank, solver=solver)
+        kept = _ssa(x, window=_solvable_side(x, window, rank), rank=rank, solver=solver)
+    else:
+        kept = _ssa_by_rule(x, window=_solvable_side(x, window, window), rule=rank, solver=solver)
+    return in_place_of_time(kept, axis)
 
 
 def as_rank(rank: Any, window: int, name: str = "rank") -> int | Rule:
@@ -78,64 +88,121 @@ def as_rank(rank: Any, window: int, name: str = "rank") -> int | Rule:
 
 
 def ssa_components(
-    x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int], solver: str = "structured"
+    x: ArrayLike,
+    *,
+    window: int,
+    groups: Iterable[Iterable[int] | int],
+    solver: str = "structured",
+    axis: int = -1,
 ) -> Array:
-    """The sum of each group of components, `[..., time]` to `[..., group, time]`.
+    """Split each signal into groups of components, from `[..., time]` to `[..., group, time]`.
 
-    A group is a list of component indices from 0, strongest first, or a single index.
+    Args:
+        x: Real signals.
+        window: The number of rows of the trajectory matrix, in samples.
+        groups: Each is a list of component indices from 0, strongest first, or a single index.
+        solver: As for `ssa`.
+        axis: The time axis of `x`. The groups and the times take its place.
+
+    Returns:
+        The sum of each group's components.
 
     >>> ssa_components(np.arange(100), window=10, groups=[[0, 1], range(2, 10)]).shape
     (2, 100)
     """
-    x, window = _checked(x, window, solver)
+    x, window = _checked(x, window, axis, solver)
     indices = _as_groups(groups, window, x.shape[-1])
-    return _components(
-        x, window=_solvable_side(x, window, _count(window, indices)), groups=indices, solver=solver
-    )
+    side = _solvable_side(x, window, _count(window, indices))
+    return in_place_of_time(_components(x, window=side, groups=indices, solver=solver), axis, axes=2)
 
 
-def ssa_spectrum(x: ArrayLike, *, window: int) -> Array:
-    """The singular values of `hankelize(x)`, largest first: `[..., min(window, time - window + 1)]`."""
-    x, window = _checked(x, window)
-    return _spectrum(x, window=_solvable_side(x, window, window))
+def ssa_spectrum(x: ArrayLike, *, window: int, axis: int = -1) -> Array:
+    """Find the singular values of `hankelize(x)`, from `[..., time]` to `[..., component]`.
+
+    Args:
+        x: Real signals.
+        window: The number of rows of the trajectory matrix, in samples.
+        axis: The time axis of `x`. The singular values take its place.
+
+    Returns:
+        The `min(window, time - window + 1)` singular values, largest first.
+
+    >>> ssa_spectrum(np.ones(9), window=2).round(3).tolist()
+    [4.0, 0.0]
+    """
+    x, window = _checked(x, window, axis)
+    return in_place_of_time(_spectrum(x, window=_solvable_side(x, window, window)), axis)
 
 
-def w_correlation(x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int]) -> Array:
-    """The cosines between the trajectory matrices of the groups' signals, `[..., group, group]`.
+def w_correlation(
+    x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int], axis: int = -1
+) -> Array:
+    """Measure how far groups of components overlap, from `[..., time]` to `[..., group, group]`.
 
     Groups with a w-correlation near 0 are separate; those near 1 belong together. A zero signal gives 0.
+
+    Args:
+        x: Real signals.
+        window: The number of rows of the trajectory matrix, in samples.
+        groups: As for `ssa_components`.
+        axis: The time axis of `x`. The two axes of groups take its place.
+
+    Returns:
+        The cosines between the trajectory matrices of the groups' signals.
+
+    >>> bool(w_correlation(np.sin(0.3 * np.arange(200)), window=40, groups=[0, 1])[0, 1] > 0.9)
+    True
     """
-    x, window = _checked(x, window)
+    x, window = _checked(x, window, axis)
     indices = _as_groups(groups, window, x.shape[-1])
-    return _w_correlation(x, window=_solvable_side(x, window, _count(window, indices)), groups=indices)
+    side = _solvable_side(x, window, _count(window, indices))
+    return in_place_of_time(_w_correlation(x, window=side, groups=indices), axis, axes=2)
 
 
-def hankelize(x: ArrayLike, *, window: int) -> Array:
-    """The trajectory matrix X[i, j] = x[i + j], `[..., time]` to `[..., window, time - window + 1]`.
+def hankelize(x: ArrayLike, *, window: int, axis: int = -1) -> Array:
+    """Form the trajectory matrix, from `[..., time]` to `[..., window, time - window + 1]`.
+
+    Args:
+        x: Real signals.
+        window: The number of rows, in samples.
+        axis: The time axis of `x`. The rows and the columns take its place.
+
+    Returns:
+        X[i, j] = x[i + j].
 
     >>> hankelize(np.arange(4), window=2).tolist()
     [[0.0, 1.0, 2.0], [1.0, 2.0, 3.0]]
     """
-    x = as_signal(x)
-    window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
+    x, window = _checked(x, window, axis)
     check_elements("the trajectory matrix", window * (x.shape[-1] - window + 1), "use a shorter window")
-    return detached(_hankelize, x, window)
+    return in_place_of_time(detached(_hankelize, x, window), axis, axes=2)
 
 
-def diagonal_average(matrix: ArrayLike) -> Array:
-    """The means of `matrix[..., i, j]` over i + j = t, as `[..., t]`. This undoes `hankelize`."""
-    matrix = as_signal(matrix, "matrix")
+def diagonal_average(matrix: ArrayLike, *, axis: int = -1) -> Array:
+    """Undo `hankelize`, from `[..., rows, columns]` to `[..., rows + columns - 1]`.
+
+    Args:
+        matrix: Real matrices.
+        axis: The time axis of the result, which is the `axis` that `hankelize` was given.
+
+    Returns:
+        At each time t, the mean of `matrix[..., i, j]` over i + j = t.
+
+    >>> diagonal_average([[0, 1], [3, 4]]).tolist()
+    [0.0, 2.0, 4.0]
+    """
+    matrix = as_signal(time_last(matrix, axis, "matrix", axes=2), "matrix")
     if matrix.ndim < 2 or matrix.shape[-2] == 0:
         raise ArgumentError(f"matrix must be [..., rows, columns] with at least one row, got {matrix.shape}")
-    return detached(_diagonal_average, matrix)
+    return in_place_of_time(detached(_diagonal_average, matrix), axis)
 
 
 _hankelize = jax.jit(trajectory.matrix, static_argnums=1)
 _diagonal_average = jax.jit(trajectory.average)
 
 
-def _checked(x: ArrayLike, window: int, solver: str = "structured") -> tuple[Array, int]:
-    x = as_signal(x)
+def _checked(x: ArrayLike, window: int, axis: int, solver: str = "structured") -> tuple[Array, int]:
+    x = as_signal(time_last(x, axis))
     window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
     check_choice("solver", solver, SOLVERS)
     if solver == "svd":
@@ -342,13 +409,10 @@ def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, row_bytes
 
 
 def _with_x64(function: Callable) -> Callable:
-    """Let a function, and its gradients of any order, use float64 inside, though the caller has not."""
+    """Let a function, and its derivatives of any order, use float64 inside, though the caller has not."""
 
-    @jax.custom_vjp
     def enabled(*arrays: Array) -> Array:
         with jax.enable_x64(True):
             return function(*arrays)
 
-    pull_back = lambda arrays, cotangent: jax.vjp(function, *arrays)[1](cotangent)  # noqa: E731
-    enabled.defvjp(lambda *arrays: (enabled(*arrays), arrays), lambda *both: _with_x64(pull_back)(*both))
-    return enabled
+    return lifted(function, enabled, lambda derivative: _with_x64(backend.pinned(derivative)))
