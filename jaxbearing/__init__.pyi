@@ -1,4 +1,6 @@
+from . import layers as layers
 from . import methods as methods
+from . import models as models
 from .bearings import Geometry as Geometry
 from .data.arrays import WindowSet as WindowSet
 from .data.arrays import WindowSets as WindowSets

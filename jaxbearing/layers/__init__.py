@@ -1,1 +1,5 @@
 """Building blocks of the networks, each lowered in the way that suits the platform."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,11 +15,11 @@ from jaxbearing.models import rgcnn, vgg
 class BandRGCNN(rgcnn.RGCNN):
     """It pools over time alone, and so knows at which frequency it saw what."""
 
-    def __init__(self, frequencies: int, *, widths: tuple[int, ...], **options: Any) -> None:
-        super().__init__(widths=widths, **options)
-        self.width *= frequencies // (rgcnn.STEM * 2 ** (len(widths) - 1))
+    def __init__(self, frequencies: int, **options: Any) -> None:
+        super().__init__(**options)
+        self.width *= frequencies // self.least_side
 
-    def __call__(self, image: Float[Array, "batch time frequency"]) -> Float[Array, "batch width"]:
+    def __call__(self, image: Float[Array, "batch time frequency"]) -> Float[Array, "batch width"]:  # type: ignore[override]
         bands = self.body(image.swapaxes(1, 2)[..., None]).mean(axis=2)
         return jax.lax.collapse(self.norm(bands), 1)
 
@@ -27,6 +27,6 @@ class BandRGCNN(rgcnn.RGCNN):
 class BandVGG(vgg.VGG):
     """Square images, whose rows are interleaved along the last axis."""
 
-    def __call__(self, images: Float[Array, "batch time frequency"]) -> Float[Array, "batch width"]:
+    def __call__(self, images: Float[Array, "batch time frequency"]) -> Float[Array, "batch width"]:  # type: ignore[override]
         batch, side, rows = images.shape
         return super().__call__(images.reshape(batch, side, side, rows // side).swapaxes(1, 2))

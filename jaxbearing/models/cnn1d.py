@@ -1,9 +1,13 @@
 """The 1DCNN of MFFD's Table 1."""
 
+from collections.abc import Sequence
+
 import jax
 from flax import nnx
-from jaxtyping import Array, Float
+from jax.typing import DTypeLike
+from jaxtyping import Array, ArrayLike, Float
 
+from jaxbearing.layers import checks
 from jaxbearing.layers.convolution import Conv
 from jaxbearing.layers.initialisation import LECUN, draw_kernels
 from jaxbearing.layers.normalisation import BatchNorm
@@ -19,12 +23,20 @@ class Stage(nnx.Module):
     """A strided convolution, then (but for the last stage) a 1x1 convolution and an average pool."""
 
     def __init__(
-        self, channels: int, width: int, kernel: int, stride: int, *, last: bool, rngs: nnx.Rngs
+        self,
+        channels: int,
+        width: int,
+        kernel: int,
+        stride: int,
+        *,
+        last: bool,
+        dtype: DTypeLike | None,
+        rngs: nnx.Rngs,
     ) -> None:
-        self.conv = Conv(channels, width, kernel, stride, use_bias=False, rngs=rngs)
+        self.conv = Conv(channels, width, kernel, stride, use_bias=False, dtype=dtype, rngs=rngs)
         # After a pool the mean dwarfs the spread, and E[x^2] - E[x]^2 would lose the variance's digits.
-        self.norm = BatchNorm(width, momentum=0.9, use_fast_variance=False, rngs=rngs)
-        self.pointwise = None if last else Conv(width, width, 1, rngs=rngs)
+        self.norm = BatchNorm(width, momentum=0.9, use_fast_variance=False, dtype=dtype, rngs=rngs)
+        self.pointwise = None if last else Conv(width, width, 1, dtype=dtype, rngs=rngs)
 
     def __call__(self, x: Float[Array, "batch time channels"]) -> Float[Array, "batch shorter width"]:
         x = jax.nn.relu(self.norm(self.conv(x)))
@@ -32,15 +44,44 @@ class Stage(nnx.Module):
 
 
 class CNN1D(nnx.Module):
-    """Series in, embedding out. The default widths are the paper's."""
+    """Embed series with MFFD's 1DCNN, from `[batch, time, channels]` to `[batch, width]`.
 
-    def __init__(self, channels: int = 1, *, widths: tuple[int, ...] = WIDTHS, rngs: nnx.Rngs) -> None:
-        rows = list(zip((channels, *widths[:-1]), widths, KERNELS, STRIDES, strict=True))
-        self.stages = nnx.List([Stage(*row, last=row is rows[-1], rngs=rngs) for row in rows])
+    It has six stages of convolution, BatchNorm and ReLU, with strides of 1, 2, 2, 2, 4 and 4. All but the
+    last end in a 1x1 convolution and a moving average of 32. The embedding is the mean over time.
+
+    Args:
+        channels: Of the input.
+        widths: The channels of each stage. The default is the paper's.
+        kernel_size: The taps of each stage, or one number for all. The default is the paper's.
+        dtype: Of the computation and the result. The weights stay in float32.
+        rngs: For the first weights.
+
+    Attributes:
+        width: The size of the embedding, which is the last of `widths`.
+
+    >>> nnx.eval_shape(lambda: CNN1D(rngs=nnx.Rngs(0))).width
+    128
+    """
+
+    def __init__(
+        self,
+        channels: int = 1,
+        *,
+        widths: Sequence[int] = WIDTHS,
+        kernel_size: int | Sequence[int] = KERNELS,
+        dtype: DTypeLike | None = None,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.channels = checks.as_size("channels", channels)
+        widths = checks.as_sizes("widths", widths, len(STRIDES))
+        kernels = checks.as_repeated_sizes("kernel_size", kernel_size, len(STRIDES))
+        rows = list(zip((self.channels, *widths[:-1]), widths, kernels, STRIDES, strict=True))
+        self.stages = nnx.List([Stage(*row, last=row is rows[-1], dtype=dtype, rngs=rngs) for row in rows])
         self.width = widths[-1]
         draw_kernels(self, LECUN, rngs)
 
-    def __call__(self, x: Float[Array, "batch time channels"]) -> Float[Array, "batch width"]:
+    def __call__(self, x: ArrayLike) -> Array:
+        x = checks.as_input(self, x, "batch", "time", self.channels)
         for stage in self.stages:
             x = stage(x)
         return x.mean(axis=1)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbearing.errors import ArgumentError
+from jaxbearing.errors import ArgumentError, shown
 
 MAX_SAMPLES = 2**28
 MAX_ELEMENTS = 2**30
@@ -87,11 +87,6 @@ def as_integer(name: str, value: Any, low: int, high: int, reason: str = "") -> 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ArgumentError(f"{name} must be one of {', '.join(choices)}, got {shown(value)}")
-
-
-def shown(value: Any) -> str:
-    """A value for an error message: short, and on one line."""
-    return " ".join(repr(value).split())[:60]
 
 
 def check_elements(what: str, count: int, remedy: str) -> None:

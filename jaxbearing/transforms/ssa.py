@@ -17,7 +17,7 @@ from jax.typing import ArrayLike
 
 from jaxbearing import backend
 from jaxbearing.derivatives import lifted
-from jaxbearing.errors import ArgumentError
+from jaxbearing.errors import ArgumentError, shown
 from jaxbearing.transforms import krylov, trajectory
 from jaxbearing.transforms.arguments import (
     as_integer,
@@ -25,7 +25,6 @@ from jaxbearing.transforms.arguments import (
     check_choice,
     check_elements,
     check_static,
-    shown,
 )
 from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import RowBytes, in_chunks, map_chunks

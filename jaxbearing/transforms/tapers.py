@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jaxbearing.errors import ArgumentError
-from jaxbearing.transforms.arguments import as_array, as_signal, check_choice, shown
+from jaxbearing.errors import ArgumentError, shown
+from jaxbearing.transforms.arguments import as_array, as_signal, check_choice
 
 # Each taper is the sum over k of a[k] cos(2 pi k n / size).
 TAPERS = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08), "boxcar": (1.0,)}

@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbearing import backend
-from jaxbearing.errors import ArgumentError
-from jaxbearing.transforms.arguments import is_traced, shown
+from jaxbearing.errors import ArgumentError, shown
+from jaxbearing.transforms.arguments import is_traced
 from jaxbearing.transforms.morlet import MAX_SCALE, MIN_SCALE, OMEGA0_RANGE, as_omega0, as_scales, check_count
 from jaxbearing.transforms.quantities import as_numbers, nan_outside
 
