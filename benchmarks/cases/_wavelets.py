@@ -18,6 +18,12 @@ AWKWARD_LENGTH = 1018
 PYWT_NAME = f"cmor2.0-{OMEGA0 / (2 * np.pi):.8f}"
 
 
+def paul(omega: Any) -> Any:
+    """The spectrum of the Paul wavelet of order 4, for NumPy or JAX. It stands for a user's own function."""
+    positive = omega.clip(0)
+    return positive**4 * np.e**-positive
+
+
 def with_fcwt(samples: int) -> Transforms:
     """fCWT needs the system's FFTW (`libfftw3-single3` on Debian).
 

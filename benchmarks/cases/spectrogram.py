@@ -1,6 +1,6 @@
 """`jb.spectrogram` against PyTorch, librosa, SciPy and `jax.scipy.signal`, all in float32."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import jax
@@ -77,14 +77,19 @@ PEERS: dict[str, Callable] = {
 }
 
 
+def stft_peers(preparations: Mapping[str, Callable], x: np.ndarray, size: int, hop: int) -> list[Peer]:
+    peers = []
+    for name, prepare in preparations.items():
+        subset = PEER_SIGNALS if len(x) > PEER_SIGNALS and name != "PyTorch" else None
+        call = partial(prepare, x[:subset], size, hop)
+        peers.append(Peer(name, call, 2, 1e-5, items=subset, try_one_thread=name == "PyTorch"))
+    return peers
+
+
 def workloads(quick: bool) -> Iterator[Workload]:
     for signals, samples, size, hop in QUICK if quick else FULL:
         x = np.random.default_rng(0).standard_normal((signals, samples), np.float32)
-        peers = []
-        for name, prepare in PEERS.items():
-            subset = PEER_SIGNALS if signals > PEER_SIGNALS and name != "PyTorch" else None
-            call = partial(prepare, x[:subset], size, hop)
-            peers.append(Peer(name, call, 2, 1e-5, items=subset, try_one_thread=name == "PyTorch"))
+        peers = stft_peers(PEERS, x, size, hop)
         ours = partial(jb.spectrogram, jnp.asarray(x), size=size, hop=hop)
         flops = signals * ((samples - size) // hop + 1) * 2.5 * size * np.log2(size)  # of real FFTs
         yield Workload(f"{signals} x {samples}, size {size}, hop {hop}", ours, peers, signals, flops)

@@ -24,8 +24,8 @@ def as_sizes(name: str, values: Any, count: int | None = None) -> tuple[int, ...
     sizes = values.tolist() if isinstance(values, np.ndarray) else values
     is_list = isinstance(sizes, Sequence) and len(sizes) > 0 and count in (None, len(sizes))
     if not is_list or not all(map(_is_size, sizes)):
-        amount = count or "one or more"
-        raise ArgumentError(f"{name} must be {amount} whole numbers from 1, got {shown(values)}")
+        numbers = {None: "whole numbers", 1: "1 whole number"}.get(count, f"{count} whole numbers")
+        raise ArgumentError(f"{name} must be a list of {numbers} from 1, got {shown(values)}")
     return tuple(map(int, sizes))
 
 

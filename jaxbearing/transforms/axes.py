@@ -11,7 +11,7 @@ from jaxbearing.transforms.arguments import as_array, as_integer
 
 def time_last(x: Any, axis: Any, name: str = "x", *, axes: int = 1) -> Any:
     """Move the time axis to the end, or the `axes` neighbouring axes that a transform put in its place."""
-    if _is_last(axis):
+    if type(axis) is int and axis == -1:
         return x
     x = as_array(x, name)
     if x.ndim < axes:  # The caller refuses this shape.
@@ -26,11 +26,7 @@ def time_last(x: Any, axis: Any, name: str = "x", *, axes: int = 1) -> Any:
 
 def in_place_of_time(result: Array, axis: int, *, axes: int = 1) -> Array:
     """Move the last `axes` axes of a result to where the time axis was. `time_last` has checked `axis`."""
-    if _is_last(axis):
+    if type(axis) is int and axis == -1:
         return result
     first = int(axis) % (result.ndim - axes + 1)
     return jnp.moveaxis(result, range(-axes, 0), range(first, first + axes))
-
-
-def _is_last(axis: Any) -> bool:
-    return type(axis) is int and axis == -1

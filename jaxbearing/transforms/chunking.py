@@ -53,7 +53,8 @@ def map_chunks(kernel: Kernel, x: Array, *per_row: Array, row_bytes: RowBytes, s
         x: The signals. Their leading axes replace `rows` in the result.
         per_row: Further floating-point arrays that start with the leading axes of `x`.
         row_bytes: The kernel's working memory.
-        shared: Small arrays that serve every signal. The work on them alone is done once for each chunk.
+        shared: Small arrays that `for_each_signal` has repeated. The kernel gets them as they were before,
+            and so the work on them alone is done once for each chunk.
     """
     if backend.on_cpu():
         sizes = row_bytes.cpu, 2 * row_bytes.cpu
@@ -62,19 +63,18 @@ def map_chunks(kernel: Kernel, x: Array, *per_row: Array, row_bytes: RowBytes, s
         sizes = widening * row_bytes.accelerator, widening * row_bytes.gradient
     limit, gradient_limit = (backend.chunk_bytes() // size for size in sizes)
     batch_axes = x.ndim - 1
-    arrays = split_alike((x, *per_row), batch_axes)
+    arrays = split_alike((x, *per_row, *shared), batch_axes)
     if shared:
-        arrays = arrays, _Shared([_for_each_signal(array, arrays[0]) for array in shared])
+        arrays = arrays[: -len(shared)], _Shared(arrays[-len(shared) :])
         kernel = partial(_on_one_row, kernel)
     return _differentiable(backend.pinned(kernel), limit, gradient_limit, batch_axes)(*arrays)
 
 
-def _for_each_signal(array: Array, x: Array) -> Array:
+def for_each_signal(array: Array, x: Array) -> Array:
     """Repeat an array along the leading axes of `x[..., time]`, split over devices as they are."""
-    zeros = jnp.zeros_like(x[..., 0], array.dtype)
-    return jnp.expand_dims(zeros, range(-array.ndim, 0)) + lax.broadcast_to_rank(
-        array, zeros.ndim + array.ndim
-    )
+    (signals,) = split_alike((x,), x.ndim - 1)
+    zeros = jnp.expand_dims(jnp.zeros_like(signals[..., 0], array.dtype), range(-array.ndim, 0))
+    return zeros + lax.broadcast_to_rank(array, zeros.ndim)
 
 
 def _on_one_row(kernel: Kernel, row: tuple, shared: _Shared) -> Any:

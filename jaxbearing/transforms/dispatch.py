@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxbearing import backend
+from jaxbearing.transforms.chunking import for_each_signal
 from jaxbearing.transforms.cpu import threads
 
 COPIED_BYTES = 2**16  # Up to this size, a copy of a signal costs next to nothing.
@@ -26,7 +27,8 @@ def row_wise(
     Args:
         nanoseconds: From the length and the static arguments, roughly how long one core takes for a signal.
         ranks: Of each further array where it serves all signals. With more axes, it has a part for each.
-            By default every further array serves all signals.
+            By default every further array serves all signals, and the function gets it repeated for each,
+            as `map_chunks` takes its `shared` arrays.
         most_seconds: For one core's block of signals. Less keeps a large result in cache until it is copied.
     """
     return partial(_RowWise, nanoseconds, ranks, most_seconds)
@@ -45,13 +47,17 @@ class _RowWise:
     def __init__(
         self, nanoseconds: Callable, ranks: Sequence[int], most_seconds: float, function: Callable[..., Array]
     ) -> None:
+        def repeated(x: Array, *arrays: Array) -> tuple[Array, ...]:
+            return x, *(array if ranks else for_each_signal(array, x) for array in arrays)
+
         def anywhere(*arrays: Any, **static: Any) -> Array:
             bound = partial(function, **static)
-            return backend.by_platform(*arrays, cpu=bound, accelerator=bound)
+            # The gradient of repeating is a sum over devices. XLA would not remove a branch that held one.
+            return backend.by_platform(*repeated(*arrays), cpu=bound, accelerator=bound)
 
         def on_cpu(*arrays: Any, **static: Any) -> Array:
             with backend.forms("cpu"):  # This spares tracing the accelerator's forms.
-                return function(*arrays, **static)
+                return function(*repeated(*arrays), **static)
 
         anywhere.__name__ = on_cpu.__name__ = function.__name__
         jit = partial(jax.jit, static_argnames=inspect.getfullargspec(function).kwonlyargs)

@@ -10,7 +10,7 @@ from scipy.fft import next_fast_len
 from jaxbearing import backend
 from jaxbearing.transforms.arguments import MAX_SAMPLES, as_integer, as_signal, check_choice, check_elements
 from jaxbearing.transforms.axes import in_place_of_time, time_last
-from jaxbearing.transforms.chunking import Kernel, RowBytes, map_chunks
+from jaxbearing.transforms.chunking import Kernel, RowBytes, for_each_signal, map_chunks
 from jaxbearing.transforms.dispatch import row_wise
 from jaxbearing.transforms.frames import frames
 from jaxbearing.transforms.tapers import TAPERS, as_taper, named_taper
@@ -122,7 +122,8 @@ def _by_segments(
     def of_signals(rows: Array, *taper: Array) -> Array:
         padded = jnp.pad(rows, ((0, 0), (0, -count % per_segment * hop)))
         segments = frames(padded, size + (per_segment - 1) * hop, per_segment * hop)
-        parts = map_chunks(kernel, segments, shared=taper, row_bytes=segment_bytes)
+        tapers = tuple(for_each_signal(weights, segments) for weights in taper)
+        parts = map_chunks(kernel, segments, shared=tapers, row_bytes=segment_bytes)
         return jax.lax.collapse(parts.swapaxes(1, 2), 2)[..., :count]
 
     # A CPU takes all the signals, since the inner loop keeps its work in cache. An accelerator takes one.

@@ -73,11 +73,15 @@ def test_each_limit_is_held(change, breach):
     assert BUDGET.breaches(replace(PLAN, **change), cards=2) == [breach]
 
 
-def test_every_public_transform_has_a_case_and_so_has_its_gradient():
+def test_every_public_transform_has_a_case_and_so_have_its_derivatives():
     public = {name: getattr(getattr(jb, name), "__module__", "") for name in jb.__all__}
     transforms = {name for name, module in public.items() if module.startswith("jaxbearing.transforms")}
-    for is_gradient in (False, True):
-        planned = {name.split(",")[0] for name in command.all_cases() if ("gradient" in name) == is_gradient}
+    derivatives = ("gradient", "forward mode")
+    for modes in ([], *([mode] for mode in derivatives)):
+        names = [
+            name for name in command.all_cases() if [mode for mode in derivatives if mode in name] == modes
+        ]
+        planned = {name.split(",")[0] for name in names}
         assert transforms - planned == {"hz_to_scales"}  # which is NumPy's work
 
 
@@ -97,13 +101,13 @@ def compiler(monkeypatch):
 def test_the_command_selects_reports_and_fails_on_a_broken_budget(compiler, tmp_path, capsys):
     arguments = ["--plan", "contrast_stretch", "--markdown", "--json", str(tmp_path / "plans.json")]
     assert main(arguments) == 0
-    assert capsys.readouterr().out.count("| contrast_stretch, ") == 2
-    assert len(json.loads((tmp_path / "plans.json").read_text())["plans"]) == 4 + 2
+    assert capsys.readouterr().out.count("| contrast_stretch, ") == 3
+    assert len(json.loads((tmp_path / "plans.json").read_text())["plans"]) == 4 + 2 + 1
 
     compiler[0] = 61
     assert main(["--plan", "contrast_stretch", "--quick"]) == 1
     printed = capsys.readouterr()
-    assert (printed.out.count("BROKEN"), printed.out.count("kept")) == (1, 1)
+    assert (printed.out.count("BROKEN"), printed.out.count("kept")) == (1, 2)
     assert printed.err.endswith("on 1 x H100: launches: 61 for a budget of 60\n")
 
 

@@ -1,9 +1,11 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
 from scipy import ndimage, special
 
+from jaxbearing.backend import RUNS_ONCE
 from jaxbearing.errors import ArgumentError
 from jaxbearing.layers.gnconv import GnBlock, GnConv
 
@@ -53,3 +55,19 @@ def test_block_equals_the_equations_in_numpy(order):
 def test_an_order_that_the_width_cannot_halve_to_is_refused(order):
     with pytest.raises(ArgumentError, match=f"from 1 to 4 for 24 channels, got {order}"):
         GnConv(24, order=order, rngs=nnx.Rngs(0))
+
+
+def test_a_block_for_series_equals_one_for_images_of_a_single_row():
+    def output(kernel_size, shape):
+        graph, state = nnx.split(
+            nnx.eval_shape(lambda: GnBlock(4, order=2, kernel_size=kernel_size, rngs=nnx.Rngs(0)))
+        )
+        weights = jax.tree.map(
+            lambda leaf: jnp.sin(np.arange(leaf.size, dtype="f")).reshape(leaf.shape), state
+        )
+        return nnx.merge(graph, weights)(np.cos(np.arange(48, dtype="f")).reshape(shape)).ravel()
+
+    both = jax.jit(
+        lambda: (output((3,), (2, 6, 4)), output((1, 3), (2, 1, 6, 4))), compiler_options=RUNS_ONCE
+    )
+    np.testing.assert_allclose(*both(), rtol=1e-4, atol=1e-4)

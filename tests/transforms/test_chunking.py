@@ -11,7 +11,7 @@ from jax.sharding import PartitionSpec
 from jaxbearing import backend
 from jaxbearing.backend import CPU_CHUNK_BYTES, MEMORY_BUDGET
 from jaxbearing.errors import ArgumentError
-from jaxbearing.transforms.chunking import RowBytes, map_chunks
+from jaxbearing.transforms.chunking import RowBytes, for_each_signal, map_chunks
 
 TIME = 64
 
@@ -79,7 +79,7 @@ def test_shared_arrays_may_be_differentiated_mapped_and_used_under_shard_map():
         return jnp.sin(rows * jnp.cumsum(gains)[None])
 
     def in_threes(x, gains):
-        return map_chunks(plain, x, shared=(gains,), row_bytes=at_a_time(3))
+        return map_chunks(plain, x, shared=(for_each_signal(gains, x),), row_bytes=at_a_time(3))
 
     def derivatives(function, x, gains):
         def loss(x, gains):

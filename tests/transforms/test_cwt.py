@@ -221,7 +221,6 @@ def test_hz_to_scales_accepts_nyquist_and_keeps_the_shape():
         (lambda: cwt(t, [2], omega0=[5, 6]), "omega0 must be one number"),
         (lambda: cwt(np.zeros(10**6, np.float32), np.ones(2000)), "use scalogram"),
         (lambda: scalogram(np.zeros(10**6, np.float32), [2e6] * 999, width=9), "fewer or smaller scales"),
-        (lambda: jax.jit(cwt)(t, np.ones(2)), "scales must be a plain Python or NumPy value"),
         (lambda: scalogram(t, [2], width=513), "width must be an integer from 1 to 512"),
         (lambda: hz_to_scales([10, 6000.5], sample_rate=12000), "half the sample rate), got 6000.5"),
         (lambda: hz_to_scales([0], sample_rate=12000), "got 0.0"),

@@ -23,6 +23,7 @@ TRANSFORMS = {
     "diagonal_average": lambda x: jb.diagonal_average(x.reshape(*x.shape[:-1], 4, -1)),
     "stft": partial(jb.stft, size=8, hop=3),
     "spectrogram": partial(jb.spectrogram, size=8, hop=3),
+    "istft": lambda x: jb.istft(x.reshape(*x.shape[:-1], 4, -1) * 1j, size=6, hop=3),
     "cwt": partial(jb.cwt, scales=[3]),
     "scalogram": partial(jb.scalogram, scales=[3], width=5),
     "contrast_stretch": jb.contrast_stretch,
@@ -81,6 +82,19 @@ def test_any_batch_axis_may_be_split_or_none_and_the_numbers_stay_the_same(mesh,
     found = compiled_without_collectives(function, x)(x)
     assert_split(found, sharding)
     chex.assert_trees_all_close(found, jax.jit(function)(X), atol=1e-5)
+
+
+def test_learned_arguments_leave_the_signals_split_and_get_the_gradient_of_all_of_them(mesh):
+    def gradients(x, scales):
+        return jax.grad(lambda *both: jb.scalogram(*both, width=2).sum(), (0, 1))(x, scales)
+
+    run, rows = jax.jit(gradients, compiler_options=backend.RUNS_ONCE), NamedSharding(mesh, P("d"))
+    with backend.forms("accelerator"):
+        expected = run(X, np.float32([2, 5]))
+        with jax.set_mesh(mesh):
+            found = run(jax.device_put(X, rows), np.float32([2, 5]))
+    assert_split(found[0], rows)
+    chex.assert_trees_all_close(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["ssa", "spectrogram"])

@@ -197,6 +197,28 @@ def test_the_svd_solver_has_the_same_gradient_even_at_ties():
         assert error(by_svd(x), gradient(x)) < 1e-5
 
 
+@pytest.mark.parametrize(
+    ("time", "window", "rank"),
+    [(15, 8, 2), (15, 8, 0.9), (287, 144, 2)],
+    ids=["dense", "by rule", "iteration"],
+)
+def test_the_second_derivative_matches_finite_differences_where_a_tone_s_two_values_tie(
+    time, window, rank, monkeypatch
+):
+    monkeypatch.setattr(backend, "LANCZOS_WINDOW", 0)
+    x, (direction, probe), step = np.float32([0, 1, 0, -1] * time)[:time], noise(2, time), 1e-4
+
+    def loss(along):
+        return jb.ssa(x + along * direction, window=window, rank=rank) @ probe
+
+    below, at, above = (
+        reference(x + h * direction.astype(float), window, [0, 1]) @ probe for h in (-step, 0, step)
+    )
+    with backend.own_forms():
+        found = jax.jit(jax.hessian(loss), compiler_options=backend.RUNS_ONCE)(0.0)
+    assert found == pytest.approx((above - 2 * at + below) / step**2, rel=1e-4)
+
+
 def test_a_window_that_is_not_finite_spoils_only_itself():
     x = noise(2, 75, TIME)  # more than one chunk
     x[0, 1, 7], x[1, 2, 0] = np.nan, np.inf

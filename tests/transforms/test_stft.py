@@ -20,7 +20,8 @@ image = partial(jb.spectrogram, size=64, hop=16)
 
 
 def reference(x, size=64, hop=16, taper="hann"):
-    frames = sliding_window_view(x.astype(float), size, -1)[..., ::hop, :] * get_window(taper, size)
+    weights = get_window(taper, size) if isinstance(taper, str) else taper
+    frames = sliding_window_view(x.astype(float), size, -1)[..., ::hop, :] * weights
     return np.exp(-2j * np.pi * np.outer(np.arange(size // 2 + 1), np.arange(size)) / size) @ frames.mT
 
 
@@ -84,6 +85,25 @@ def test_gradient_in_double_precision(transform, size):
         check_grads(partial(transform, size=size, hop=4), (noise(2, 30).astype(float),), 1, modes=["rev"])
 
 
+@pytest.mark.parametrize(("size", "length"), [(13, 40), (8, 300)], ids=["a matrix product", "in segments"])
+def test_a_taper_may_be_an_array_and_be_learned(size, length, monkeypatch):
+    monkeypatch.setattr(backend, "CPU_STFT_SEGMENT", 32)
+    x, taper, step = noise(2, length), np.hanning(size + 2)[1:-1], 1e-6
+
+    def total(taper):
+        image = jb.spectrogram(x, size=size, hop=3, taper=taper)
+        return image.sum(), image
+
+    def slow_total(taper):
+        return np.abs(reference(x, size, 3, taper)).sum()
+
+    with backend.own_forms():
+        gradient, found = jax.jit(jax.grad(total, has_aux=True), compiler_options=backend.RUNS_ONCE)(taper)
+    assert_close(found, np.abs(reference(x, size, 3, taper)))
+    differences = [(slow_total(taper + e) - slow_total(taper - e)) / (2 * step) for e in step * np.eye(size)]
+    np.testing.assert_allclose(gradient, differences, rtol=1e-4)
+
+
 def test_vmap_pmap_export_and_an_empty_batch():
     x = noise(2, 150, 509)
     batch = jax.ShapeDtypeStruct(export.symbolic_shape("b, 150, 509"), np.float32)
@@ -99,7 +119,9 @@ def test_vmap_pmap_export_and_an_empty_batch():
         ({"size": 2**20 + 1, "hop": 1}, "size .* 2 to 1048576 .* got 1048577"),
         ({"size": 8, "hop": 0}, "hop .* got 0"),
         ({"size": 8, "hop": 1, "taper": "kaiser"}, "hann, .* got 'kaiser'"),
-        ({"size": 8, "hop": 1, "taper": np.ones((8, 1))}, "^[^\n]*$"),
+        ({"size": 8, "hop": 1, "taper": np.ones((8, 1))}, r"or 8 numbers, got shape \(8, 1\)$"),
+        ({"size": 8, "hop": 1, "taper": None}, "or 8 numbers, got None$"),
+        ({"size": 2, "hop": 1, "taper": [1, np.nan]}, "finite"),
         ({"size": 2**14, "hop": 1}, "raise hop"),
     ],
 )
