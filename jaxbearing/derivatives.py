@@ -39,8 +39,17 @@ def linear_map(apply: Callable, transpose: Callable, saved: Any, tangents: Any, 
         trees = jax.tree.unflatten(saved_structure, saved), jax.tree.unflatten(result_structure, cotangents)
         return jax.tree.leaves(transpose(*trees))
 
-    types, count = tuple(map(jax.typeof, results)), len(jax.tree.leaves(saved))
-    results = _linear.bind(*arrays, apply=flat_apply, transpose=flat_transpose, saved=count, types=types)
+    # On a plain mesh, JAX must find any `custom_partitioning` in a program before it lowers the program.
+    meshes = [jax.typeof(array).sharding.mesh for array in arrays]
+    is_on_plain_mesh = any(mesh.size > 1 and mesh.are_all_axes_auto for mesh in meshes)
+    results = _linear.bind(
+        *arrays,
+        apply=flat_apply,
+        transpose=flat_transpose,
+        saved=len(jax.tree.leaves(saved)),
+        types=tuple(map(jax.typeof, results)),
+        contents=jax.make_jaxpr(flat_apply)(*arrays) if is_on_plain_mesh else None,
+    )
     return jax.tree.unflatten(result_structure, results)
 
 
@@ -99,7 +108,14 @@ def _transpose(cotangents: Sequence, *arrays: Any, transpose: Callable, saved: i
 
 
 def _vectorise(
-    arrays: Sequence, axes: Sequence, *, apply: Callable, transpose: Callable, saved: int, types: tuple
+    arrays: Sequence,
+    axes: Sequence,
+    *,
+    apply: Callable,
+    transpose: Callable,
+    saved: int,
+    types: tuple,
+    **others: Any,
 ) -> tuple:
     axes = tuple(axes)
 
@@ -111,7 +127,7 @@ def _vectorise(
     zeros = jax.vmap(lambda *_: [ad.zeros_like_aval(kind) for kind in types], axes)
     wider = tuple(jax.make_jaxpr(zeros)(*arrays).out_avals)
     results = _linear.bind(
-        *arrays, apply=jax.vmap(apply, axes), transpose=transpose_each, saved=saved, types=wider
+        *arrays, apply=jax.vmap(apply, axes), transpose=transpose_each, saved=saved, types=wider, **others
     )
     return results, [0] * len(results)
 

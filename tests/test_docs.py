@@ -38,8 +38,7 @@ def test_every_page_with_python_in_it_is_run():
 @pytest.mark.parametrize(
     ("page", "check"),
     [
-        ("ssa-and-stft.md", "image.shape == (32, 65, 61) and np.allclose(tone, clean[0], atol=1e-4)"),
-        ("cwt-and-statistics.md", "stretched.shape == (100, 64, 32) and values.shape == (100, 13)"),
+        ("layers.md", "mixed.shape == (2, 6, 6, 8) and output.embedding.shape == (32, 256)"),
         ("diagnose.md", "abs(hz[amplitudes.argmax()] / (30 * 3.585) - 1) < 0.02"),
         ("methods.md", "with_physics.needs_physics and not without_ssa.needs_physics"),
         (
@@ -54,6 +53,30 @@ def test_every_page_with_python_in_it_is_run():
 )
 def test_a_page_s_examples_give_what_it_says(run_page, page, check):
     assert eval(check, {"np": np, "Path": Path, **run_page(page)})
+
+
+def test_the_stft_is_inverted_and_differentiated_as_its_page_says(run_page):
+    names = run_page("ssa-and-stft.md")
+    x, tone = names["x"], np.sin(0.3 * np.arange(2048))[None]
+    assert (names["image"].shape, names["images"].shape) == ((32, 65, 61), (32, 65, 61, 2))
+    np.testing.assert_allclose(names["tone"], names["clean"][0], atol=1e-4)
+    np.testing.assert_allclose(names["restored"][:, 1:], x[:, 1:], atol=2e-3)
+    assert np.std((names["loud"] - tone)[:, 128:-128]) < 0.4 * np.std(x - tone)
+    np.testing.assert_allclose(names["change"], 0.01 * np.abs(names["spectra"]), atol=1e-5)
+    assert (
+        abs(names["slope"] @ np.kaiser(128, 8)) < 1e-4 * np.abs(names["slope"]).sum()
+    )  # A gain changes no ratio.
+
+
+def test_a_network_moves_its_wavelets_onto_the_simulated_tones(run_page):
+    names = run_page("cwt-and-statistics.md")
+    assert [names[name].shape for name in ("stretched", "values", "own")] == [
+        (100, 64, 32),
+        (100, 13),
+        (100, 2, 32),
+    ]
+    np.testing.assert_allclose(names["learned_hz"], [1500, 3000], rtol=0.04)
+    assert names["losses"][-1] < 0.15 * names["losses"][0]
 
 
 def test_the_guide_s_own_method_learns_and_its_learned_filter_raises_the_fault_line(run_page):

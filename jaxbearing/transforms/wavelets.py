@@ -126,18 +126,20 @@ def _opened(wavelet: Callable, x: Array) -> tuple[object, Callable[..., Array], 
             raise ArgumentError(f"wavelet must give one number for each frequency, got shape {value.shape}")
         return value.astype(jnp.result_type(x.dtype, 1j) if jnp.iscomplexobj(value) else x.dtype)
 
-    omega = jnp.zeros_like(x, shape=()) if is_traced(x) else jax.ShapeDtypeStruct((), x.dtype)
+    omega = jax.ShapeDtypeStruct((), x.dtype)
     try:
         program = jax.make_jaxpr(at_one_frequency)(omega)
     except jax.errors.JAXTypeError as error:
         raise ArgumentError("wavelet must be written in jax.numpy, with jnp.where in place of if") from error
     constants = [None if is_traced(constant) else constant for constant in program.consts]
 
-    def replayed(omega: Array, *parameters: Array) -> Array:
+    def at_every_frequency(omega: Array, *parameters: Array) -> Array:
+        if not parameters:  # Unlike its jaxpr, the function itself can be traced on any kind of mesh.
+            return jnp.vectorize(at_one_frequency)(omega)
         given = iter(parameters)
         values = [next(given) if constant is None else constant for constant in constants]
-        return jax.vmap(jax.vmap(lambda one: jax.core.eval_jaxpr(program.jaxpr, values, one)[0]))(omega)
+        return jnp.vectorize(lambda one: jax.core.eval_jaxpr(program.jaxpr, values, one)[0])(omega)
 
     # A direct call finds its compiled program again by what the function computes.
     identity = object() if backend.is_tracing() else jax.jit(at_one_frequency).lower(omega).as_text()
-    return identity, replayed, [constant for constant in program.consts if is_traced(constant)]
+    return identity, at_every_frequency, [constant for constant in program.consts if is_traced(constant)]

@@ -84,6 +84,17 @@ def test_any_batch_axis_may_be_split_or_none_and_the_numbers_stay_the_same(mesh,
     chex.assert_trees_all_close(found, jax.jit(function)(X), atol=1e-5)
 
 
+def test_a_tangent_alone_stays_split(mesh):
+    def tangent(x):
+        return jax.jvp(TRANSFORMS["stft"], (x,), (x,))[1]
+
+    rows = NamedSharding(mesh, P("d"))
+    x = jax.device_put(X, rows)
+    found = compiled_without_collectives(tangent, x)(x)
+    assert_split(found, rows)
+    np.testing.assert_allclose(found, TRANSFORMS["stft"](X), atol=1e-5)  # The transform is linear.
+
+
 def test_learned_arguments_leave_the_signals_split_and_get_the_gradient_of_all_of_them(mesh):
     def gradients(x, scales):
         return jax.grad(lambda *both: jb.scalogram(*both, width=2).sum(), (0, 1))(x, scales)
