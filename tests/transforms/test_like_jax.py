@@ -38,7 +38,9 @@ def test_the_tangent_is_a_central_difference_and_the_new_axes_take_the_place_of_
     def with_time_in_the_middle(x):
         return jax.jvp(partial(transform, axis=1), (x.mT,), (DIRECTION.mT,))
 
-    run = jax.jit(with_time_in_the_middle, compiler_options=backend.RUNS_ONCE)
+    # Unoptimised code may round the two copies of a maximum's operand apart, and its derivative is then NaN.
+    options = None if name == "statistics" else backend.RUNS_ONCE
+    run = jax.jit(with_time_in_the_middle, compiler_options=options)
     with jax.enable_x64(), backend.own_forms():
         tangent, (above, below) = run(X)[1], (np.array(run(X + h * DIRECTION)[0]) for h in (step, -step))
         batch, channels, *new_axes = jax.eval_shape(transform, X).shape
