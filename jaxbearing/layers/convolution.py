@@ -30,7 +30,8 @@ class Conv(nnx.Conv):
         out_features: The channels of the result.
         kernel_size: A number for a series, or one number for each axis of space, such as (3, 3).
         strides: One number for all the axes of space, or one for each.
-        padding: One of `PADDINGS`, a number of zeros for every side, or (before, after) for each axis.
+        padding: "SAME", "VALID", "CAUSAL", "CIRCULAR", "REFLECT", a number of zeros for every side, or
+            (before, after) for each axis.
         feature_group_count: Into how many separate groups the channels fall.
         dtype: Of the computation and the result. By default that of the input and the weights.
         rngs: For the first weights.
@@ -58,7 +59,7 @@ class Conv(nnx.Conv):
             checks.as_size("out_features", out_features),
         )
         size = checks.as_sizes("kernel_size", kernel_size if np.iterable(kernel_size) else [kernel_size])
-        checks.as_repeated_sizes("strides", 1 if strides is None else strides, len(size))
+        steps = checks.as_repeated_sizes("strides", 1 if strides is None else strides, len(size))
         groups = checks.as_size("feature_group_count", feature_group_count)
         divides = inputs % groups == outputs % groups == 0
         require(divides, "feature_group_count", groups, f"a divisor of both {inputs} and {outputs}")
@@ -69,7 +70,7 @@ class Conv(nnx.Conv):
             inputs,
             outputs,
             size,
-            strides,
+            steps if np.iterable(strides) else steps[0],
             padding=padding,
             feature_group_count=groups,
             dtype=dtype,
@@ -87,8 +88,13 @@ def _check_padding(padding: Any, axes: int) -> None:
     names = [name for name in PADDINGS if name != "CAUSAL" or axes == 1]
     if isinstance(padding, str):
         is_valid = padding in (*names, "SAME_LOWER")
+    elif isinstance(padding, Sequence):
+        is_pair = [
+            isinstance(sides, int) or (isinstance(sides, tuple) and len(sides) == 2) for sides in padding
+        ]
+        is_valid = len(padding) == axes and all(is_pair)
     else:
-        is_valid = isinstance(padding, int) or (isinstance(padding, Sequence) and len(padding) == axes)
+        is_valid = isinstance(padding, int)
     require(is_valid, "padding", padding, f"one of {', '.join(names)}, a number, or a pair for each axis")
 
 

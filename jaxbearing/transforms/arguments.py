@@ -29,9 +29,8 @@ def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
     if x.dtype.kind not in "biuf" and not jnp.issubdtype(x.dtype, jnp.floating):
         raise ArgumentError(f"{name} must hold real numbers, got dtype {x.dtype}")
     if x.ndim == 0 or not min_samples <= x.shape[-1] <= MAX_SAMPLES:
-        raise ArgumentError(
-            f"{name} must have {min_samples} to {MAX_SAMPLES} samples on its last axis, got shape {x.shape}"
-        )
+        expected = f"{min_samples} to {MAX_SAMPLES} samples in each signal"
+        raise ArgumentError(f"{name} must have {expected}, got shape {x.shape} as [..., time]")
     is_double = x.dtype.kind == "f" and x.dtype.itemsize >= 8
     dtype = jax.dtypes.canonicalize_dtype(np.float64) if is_double else np.float32
     if x.dtype == dtype:

@@ -51,15 +51,23 @@ def istft(
     size = as_integer("size", size, 2, MAX_SAMPLES)
     hop = as_integer("hop", hop, 1, size, "the size, since a longer hop skips samples")
     spectra = _as_spectra(time_last(spectra, axis, "spectra", axes=2), size)
-    *leading, bins, count = spectra.shape
+    bins, count = spectra.shape[-2:]
     check_elements("the transform of one signal", bins * count, "split it along its frames")
     dtype = np.finfo(spectra.dtype).dtype
     if isinstance(taper, str):
         weights = _named_weights(taper, size, hop, dtype)
     else:
         weights = _without_gaps(as_taper(taper, size, dtype), hop)
-    signals = _istft(spectra.reshape(*leading, bins * count), weights, size=size, hop=hop)
-    return in_place_of_time(signals, axis)
+    flat = _flat(spectra) if isinstance(spectra, np.ndarray) else _flat_on_device(spectra)
+    return in_place_of_time(_istft(flat, weights, size=size, hop=hop), axis)
+
+
+def _flat(spectra: Any) -> Any:
+    *leading, bins, count = spectra.shape
+    return spectra.reshape(*leading, bins * count)
+
+
+_flat_on_device = jax.jit(_flat)  # Outside `jit`, a reshape takes half as long as one window.
 
 
 def _as_spectra(spectra: Any, size: int) -> Array:

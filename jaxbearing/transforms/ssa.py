@@ -16,7 +16,6 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbearing import backend
-from jaxbearing.derivatives import lifted
 from jaxbearing.errors import ArgumentError, shown
 from jaxbearing.transforms import krylov, trajectory
 from jaxbearing.transforms.arguments import (
@@ -27,9 +26,10 @@ from jaxbearing.transforms.arguments import (
     check_static,
 )
 from jaxbearing.transforms.axes import in_place_of_time, time_last
-from jaxbearing.transforms.chunking import RowBytes, in_chunks, map_chunks
+from jaxbearing.transforms.chunking import RowBytes, in_chunks
 from jaxbearing.transforms.dispatch import detached, row_wise
 from jaxbearing.transforms.eigenvectors import chosen_eigenvectors, each_matrix, leading_eigenvectors
+from jaxbearing.transforms.float64 import map_in_float64
 from jaxbearing.transforms.grouping import Rule, kept_components
 
 MAX_DENSE_WINDOW = 8192
@@ -258,7 +258,7 @@ def _ssa_by_rule(x: Array, *, window: int, rule: Rule, solver: str) -> Array:
             kept = _reconstruct(rows, basis, members, route, x.dtype)[:, 0]
         return scale.astype(kept.dtype) * kept
 
-    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
+    return map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
 
 
 @row_wise(_nanoseconds)
@@ -269,7 +269,7 @@ def _components(x: Array, *, window: int, groups: Groups, solver: str) -> Array:
         parts = _decompose(rows, window, groups, route, x.dtype)
         return scale[..., None].astype(parts.dtype) * parts
 
-    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
+    return map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
 
 
 @row_wise(_nanoseconds)
@@ -280,7 +280,7 @@ def _spectrum(x: Array, *, window: int) -> Array:
 
     length = x.shape[-1]
     held = length + max(5 * length, 5 * window**2 // 2)
-    return _map_in_float64(kernel, x, RowBytes(8 * (window**2 + length), 8 * held, 24 * held))
+    return map_in_float64(kernel, x, RowBytes(8 * (window**2 + length), 8 * held, 24 * held))
 
 
 @row_wise(_nanoseconds)
@@ -295,7 +295,7 @@ def _w_correlation(x: Array, *, window: int, groups: Groups) -> Array:
         norms = _root_or_one(jnp.diagonal(products, axis1=1, axis2=2))
         return products / (norms[:, :, None] * norms[:, None, :])
 
-    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
+    return map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
 
 
 def _root_or_one(squares: Array) -> Array:
@@ -391,27 +391,3 @@ def _leading_singular_vectors(matrix: Array, labels: tuple[int, ...]) -> Array:
 def _through_covariance(labels: tuple[int, ...], primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """JAX's own derivative of the SVD is not finite where singular values tie."""
     return jax.jvp(lambda matrix: leading_eigenvectors(matrix @ matrix.mT, labels), primals, tangents)
-
-
-def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, row_bytes: RowBytes) -> Array:
-    """Map `kernel(rows / scale, scale)`, with a row's peak as scale. A row that is not finite gives NaN."""
-
-    def scaled(rows: Array) -> Array:
-        wide = rows.astype(jnp.float64)
-        # Every result is homogeneous in the signal, so the scale needs no gradient.
-        peak = jnp.where(jnp.isfinite(wide), jnp.abs(jax.lax.stop_gradient(wide)), jnp.inf).max(-1)[:, None]
-        finite, scale = peak < jnp.inf, jnp.where((peak > 0) & (peak < jnp.inf), peak, 1)
-        result = kernel(jnp.where(finite, wide / scale, 0), scale)
-        return jnp.where(finite.reshape(-1, *[1] * (result.ndim - 1)), result, jnp.nan).astype(rows.dtype)
-
-    return map_chunks(_with_x64(scaled), x, row_bytes=row_bytes)
-
-
-def _with_x64(function: Callable) -> Callable:
-    """Let a function, and its derivatives of any order, use float64 inside, though the caller has not."""
-
-    def enabled(*arrays: Array) -> Array:
-        with jax.enable_x64(True):
-            return function(*arrays)
-
-    return lifted(function, enabled, lambda derivative: _with_x64(backend.pinned(derivative)))

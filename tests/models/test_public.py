@@ -63,6 +63,13 @@ def test_kernel_size_and_dtype_reach_every_layer_and_the_weights_stay_in_float32
     assert {leaf.dtype for leaf in jax.tree.leaves(nnx.state(network))} == {np.dtype("float32")}
 
 
+def test_an_empty_batch_has_a_gradient():
+    def gradient(x):
+        return jax.grad(lambda x: Conv(1, 2, 3, 2, rngs=nnx.Rngs(0))(x).sum())(x)
+
+    assert jax.eval_shape(gradient, np.ones((0, 5, 1))).shape == (0, 5, 1)
+
+
 def test_a_fusion_s_dtype_is_that_of_its_dense_layers():
     found = output(partial(fusion, DecisionFusion), dict.fromkeys("ab", np.ones((2, 13))), dtype="bfloat16")
     assert (found.logits.dtype, found.branches["a"].dtype) == (jnp.float32, jnp.bfloat16)
@@ -102,6 +109,7 @@ STATISTICS = np.ones((2, 13), np.float32)
         (lambda: built(Conv, 1, 4, (3, 0)), "kernel_size must be a list of whole numbers from 1, got (3, 0)"),
         (lambda: built(Conv, 1, 4, 3, (1, 1)), "strides must be a list of 1 whole number from 1"),
         (lambda: built(Conv, 1, 4, (3, 3), padding="CAUSAL"), "padding must be one of SAME, VALID, CIRCULAR"),
+        (lambda: built(Conv, 1, 4, 3, padding=[(1, 2, 3)]), "a pair for each axis, got [(1, 2, 3)]"),
         (lambda: built(Conv, 3, 4, 3, feature_group_count=2), "a divisor of both 3 and 4, got 2"),
         (lambda: built(Conv, 1, 4, 3, dtype="int8"), "dtype must be None or a floating type"),
         (lambda: built(GnBlock, 8, dtype="half precision"), "got 'half precision'"),

@@ -1,7 +1,6 @@
 """Signals that are split over devices stay split, whatever the kind of mesh and however they are called."""
 
 import re
-from functools import partial
 
 import chex
 import jax
@@ -13,25 +12,9 @@ from jax.sharding import PartitionSpec as P
 
 import jaxbearing as jb
 from jaxbearing import backend
+from tests.transforms import with_an_axis
 
-TRANSFORMS = {
-    "ssa": partial(jb.ssa, window=6, rank=2),
-    "ssa_components": partial(jb.ssa_components, window=6, groups=[0, 1]),
-    "ssa_spectrum": partial(jb.ssa_spectrum, window=6),
-    "w_correlation": partial(jb.w_correlation, window=6, groups=[0, 1]),
-    "hankelize": partial(jb.hankelize, window=6),
-    "diagonal_average": lambda x: jb.diagonal_average(x.reshape(*x.shape[:-1], 4, -1)),
-    "stft": partial(jb.stft, size=8, hop=3),
-    "spectrogram": partial(jb.spectrogram, size=8, hop=3),
-    "istft": lambda x: jb.istft(x.reshape(*x.shape[:-1], 4, -1) * 1j, size=6, hop=3),
-    "cwt": partial(jb.cwt, scales=[3]),
-    "scalogram": partial(jb.scalogram, scales=[3], width=5),
-    "contrast_stretch": jb.contrast_stretch,
-    "statistics": partial(jb.statistics, sample_rate=100),
-    "envelope_spectrum": lambda x: jb.envelope_spectrum(x, sample_rate=100, band=(10, 40))[1],
-    "prewhiten": jb.prewhiten,
-    "kurtosis_band": partial(jb.kurtosis_band, sample_rate=100, levels=1),
-}
+TRANSFORMS = with_an_axis.TRANSFORMS | {"contrast_stretch": jb.contrast_stretch}
 X = np.random.default_rng(0).normal(size=(4, 2, 32)).astype(np.float32)
 
 

@@ -35,7 +35,8 @@ def _correlate(x: Array, kernel: Array, stride: int, padding: tuple[int, int]) -
     after = max(0, (rows - 1) * step + span - length - padding[0])
     padded = jnp.pad(x, ((0, 0), (padding[0], after), (0, 0)))
     patches = unfused(partial(_patches, rows=rows, step=step, span=span), padded)
-    return (patches.reshape(-1, span * channels) @ banded).reshape(batch, -1, features)[:, :outputs]
+    products = patches.reshape(-1, span * channels) @ banded
+    return products.reshape(batch, rows * fold, features)[:, :outputs]
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3))
@@ -70,7 +71,8 @@ def _backward(stride: int, padding: tuple[int, int], saved: tuple, dy: Array) ->
         phases = jnp.pad(kernel, ((0, -taps % stride), (0, 0), (0, 0)))
         phases = phases.reshape(-1, stride * channels, features)[::-1].swapaxes(1, 2)
         reach = len(phases) - 1
-        dx = _correlate(dy, phases, 1, (reach, reach)).reshape(batch, -1, channels)
+        dx = _correlate(dy, phases, 1, (reach, reach))
+        dx = dx.reshape(batch, dx.shape[1] * stride, channels)
         crop = (-padding[0], length + padding[0] - dx.shape[1], 0)
         return lax.pad(dx, jnp.zeros((), dx.dtype), ((0, 0, 0), crop, (0, 0, 0)))
 
