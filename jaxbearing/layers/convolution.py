@@ -37,7 +37,7 @@ class Conv(nnx.Conv):
         rngs: For the first weights.
         options: The other arguments of `nnx.Conv`, such as `use_bias` and `kernel_dilation`.
 
-    >>> Conv(1, 8, 16, strides=2, rngs=nnx.Rngs(0))(jnp.ones((4, 100, 1))).shape
+    >>> Conv(1, 8, 16, strides=2, rngs=nnx.Rngs(0))(np.ones((4, 100, 1))).shape
     (4, 50, 8)
     """
 

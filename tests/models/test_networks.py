@@ -24,8 +24,8 @@ TABLE_1 = [
 def test_the_1dcnn_runs_every_row_of_table_1(monkeypatch):
     rows, call = [], nnx.Conv.__call__
 
-    def conv(self, x):
-        y = call(self, x)
+    def conv(self, x, *options):
+        y = call(self, x, *options)
         rows.append(("conv", *self.kernel_size, self.strides, y.shape[1:]))
         return y
 
