@@ -30,11 +30,6 @@ def shown(value: object) -> str:
     return text if len(text) <= 100 else f"a {type(value).__name__} that begins {text[:40]}..."
 
 
-def shown(value: object) -> str:
-    """A value for an error message: short, and on one line."""
-    return " ".join(repr(value).split())[:60]
-
-
 def printable(text: str) -> str:
     """Spell out line breaks and control codes, so that a user's text cannot steer the terminal."""
     return "".join(
