@@ -15,7 +15,7 @@ from jaxbearing.layers.gnconv import GnBlock, GnConv
 from jaxbearing.layers.pooling import max_pool, overlapping_max_pool
 from jaxbearing.models import cnn1d
 from jaxbearing.models.baselines import blocks, lstm, shufflenet, transformer
-from jaxbearing.models.by_frequency import BandRGCNN, BandVGG
+from jaxbearing.models.by_frequency import BandRGCNN, BandVGG, FrequencyRows
 from jaxbearing.models.fusion import DecisionFusion, FeatureFusion
 from jaxbearing.models.rgcnn import RGCNN
 from jaxbearing.models.statistics_cnn import StatisticsCNN
@@ -244,8 +244,12 @@ def _mean() -> nn.Module:
     return Function(lambda x: x.mean(dim=(2, 3) if x.ndim == 4 else 1))
 
 
+def _frequency_rows() -> nn.Module:
+    return Function(lambda x: x.mT.contiguous()[..., None])
+
+
 def _band_rgcnn(network: BandRGCNN) -> nn.Module:
-    image, bands = Function(lambda x: x.mT.contiguous()[..., None]), Function(lambda x: x.mean(dim=3).mT)
+    image, bands = _frequency_rows(), Function(lambda x: x.mean(dim=3).mT)
     return nn.Sequential(image, _encoder(twin(network.body)), bands, twin(network.norm), nn.Flatten())
 
 
@@ -275,6 +279,7 @@ TWINS: dict[Any, Any] = {
     VGG: lambda network: _encoder(twin(network.body), Function(flatten)),
     BandRGCNN: _band_rgcnn,
     BandVGG: _band_vgg,
+    FrequencyRows: lambda network: nn.Sequential(_frequency_rows(), twin(network.encoder)),
     StatisticsCNN: _statistics,
     blocks.Encoder: _baseline,
     blocks.Residual: Residual,

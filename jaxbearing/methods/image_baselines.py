@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from flax import nnx
 from jaxtyping import Array
@@ -12,6 +12,7 @@ from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.series_baselines import NOISE, Baseline
 from jaxbearing.methods.ssa_spectrogram import SsaSpectrogramMethod
 from jaxbearing.models.baselines import efficientnet, mobilenet, resnet, shufflenet
+from jaxbearing.models.by_frequency import FrequencyRows
 from jaxbearing.models.fusion import FeatureFusion
 
 RECIPE = Recipe(epochs=7, learning_rate=1e-2, min_windows=2400, draws=4).over(NOISE)
@@ -32,20 +33,9 @@ class ImageBaseline(SsaSpectrogramMethod, Baseline):
         return {"image": self.image_feature(self.denoise(self.series(windows)))}
 
     def network(self, shapes: Shapes, classes: int, rngs: nnx.Rngs) -> nnx.Module:
-        encoder = type(self).encoder(1, rngs=rngs)
-        return FeatureFusion(
-            {"image": FrequencyRows(encoder) if self.by_frequency else encoder}, classes, rngs=rngs
-        )
-
-
-class FrequencyRows(nnx.Module):
-    """Gives an encoder of images the features that are laid out as `[batch, time, frequency]`."""
-
-    def __init__(self, encoder: Any) -> None:
-        self.encoder, self.width = encoder, encoder.width
-
-    def __call__(self, image: Array) -> Array:
-        return self.encoder(image.swapaxes(1, 2)[..., None])
+        encoder = type(self).encoder(1 if self.by_frequency else shapes["image"][-1], rngs=rngs)
+        encoder = FrequencyRows(encoder) if self.by_frequency else encoder
+        return FeatureFusion({"image": encoder}, classes, rngs=rngs)
 
 
 @dataclass(frozen=True, kw_only=True)

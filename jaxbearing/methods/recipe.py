@@ -118,13 +118,14 @@ def _as_weights(weights: Any) -> Any:
     """In a form that can be hashed: numbers, or pairs of a class name and a number."""
     if weights is UNSET or weights is None or (isinstance(weights, str) and weights == "balanced"):
         return weights
-    entries: Any = list(weights.items()) if isinstance(weights, Mapping) else weights
     try:
+        entries: Any = tuple(weights.items() if isinstance(weights, Mapping) else weights)
         if all(isinstance(entry, Sequence) for entry in entries):
             entries = tuple((str(name), float(weight)) for name, weight in entries)
             numbers = [weight for _, weight in entries]
         else:
-            numbers = entries = tuple(map(float, entries))
+            numbers = [float(weight) for weight in entries]
+            entries = tuple(numbers)
         is_valid = bool(numbers) and all(0 <= weight < math.inf for weight in numbers)
     except (TypeError, ValueError):
         is_valid = False

@@ -7,6 +7,7 @@ own, and the weak bands, which change least with the load, count as much as the 
 from typing import Any
 
 import jax
+from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxbearing.models import rgcnn, vgg
@@ -30,3 +31,13 @@ class BandVGG(vgg.VGG):
     def __call__(self, images: Float[Array, "batch time frequency"]) -> Float[Array, "batch width"]:  # type: ignore[override]
         batch, side, rows = images.shape
         return super().__call__(images.reshape(batch, side, side, rows // side).swapaxes(1, 2))
+
+
+class FrequencyRows(nnx.Module):
+    """Any encoder of one-channel images, with the frequencies as the rows."""
+
+    def __init__(self, encoder: Any) -> None:
+        self.encoder, self.width = encoder, encoder.width
+
+    def __call__(self, image: Float[Array, "batch time frequency"]) -> Float[Array, "batch width"]:
+        return self.encoder(image.swapaxes(1, 2)[..., None])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import pytest
 
@@ -5,6 +7,7 @@ from benchmarks.cases.baseline_step import FULL
 from benchmarks.training import training_workload
 from jaxbearing import methods
 from jaxbearing.methods import MFFD, MTSFFM
+from jaxbearing.methods.image_baselines import ImageBaseline
 from jaxbearing.methods.recipe import Recipe
 
 pytest.importorskip("torch").set_num_threads(1)  # More would spin while the other worker holds a core.
@@ -41,6 +44,8 @@ def quick_compilation():
 @pytest.mark.parametrize("name", FULL)
 def test_a_baseline_learns_what_its_pytorch_twin_learns(name, quick_compilation):
     method = getattr(methods, name)(recipe=Recipe(batch_size=8))
+    if isinstance(method, ImageBaseline):  # a smaller image without SSA, to be quick
+        method = replace(method, stft_size=62, stft_hop=32, ssa_rank=None)
     workload = training_workload(name, method, eager_only=True)
     twin = workload.peers[0].prepare()["eager"]
     ours, theirs = ([epoch(), epoch()] for epoch in (workload.ours, twin))

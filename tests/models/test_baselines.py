@@ -35,7 +35,7 @@ def with_random_weights(build):
     ],
 )
 def test_parameter_counts_are_torchvision_s(name, body, per_class):
-    method = getattr(jb.methods, name)()
+    method = getattr(jb.methods, name)(by_frequency=False)
     assert (
         parameter_count(lambda: method.network({"image": (32, 63, 3)}, 7, nnx.Rngs(0)))
         == body + 7 * per_class
