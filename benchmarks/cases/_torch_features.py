@@ -45,7 +45,7 @@ def _mffd(method: mffd.MFFD, device: str) -> Features:
         clean = denoise(unit.flatten(0, 1)).view_as(unit)
         squares = (unit - clean) ** 2
         has_impacts = (squares**2).mean(2, True) > IMPACT_KURTOSIS * squares.mean(2, True) ** 2
-        clean = torch.where(has_impacts, unit, clean)
+        clean = torch.where(has_impacts, unit, clean.lerp(unit, method.noise_kept))
         options = {"window": taper, "center": False, "return_complex": True}
         image = torch.stft(clean[:, 0], method.frame, method.frame // 4, **options).abs()  # type: ignore
         return {"image": (image + IMAGE_FLOOR).log().mT, "series": clean[:, -1, :, None]}

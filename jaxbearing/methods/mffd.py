@@ -58,7 +58,7 @@ class MFFD(SsaSpectrogramMethod):
         min_windows=2400,
         draws=5,
         noise_db=(-4.0, 20.0),
-        noisy=0.25,
+        noisy=0.35,
         coloured=0.25,
     )
 
@@ -67,6 +67,7 @@ class MFFD(SsaSpectrogramMethod):
         """The paper's sizes and recipe wherever it gives them."""
         return cls(
             normalise=False,
+            noise_kept=0.0,
             stft_size=64,
             stft_hop=16,
             by_frequency=False,

@@ -1,12 +1,15 @@
 """MFFD's preprocessing, which its paper also gives to the baselines: SSA, and then a log spectrogram."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Literal, Self
+from functools import partial
+from typing import Any, Literal, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxbearing import backend
 from jaxbearing.errors import require
 from jaxbearing.methods.base import Illustration, Method
 from jaxbearing.transforms.grouping import kept_components
@@ -28,6 +31,8 @@ class SsaSpectrogramMethod(Method):
         ssa_window: The number of rows of SSA's trajectory matrix, in samples.
         ssa_rank: The components to keep, as in `jb.ssa`. With `"auto"`, a window is left whole if what SSA
             would remove holds impacts. None leaves SSA out.
+        noise_kept: With `"auto"`, the share of the other components' amplitude that stays. A weak line below
+            the noise floor still tells classes apart, and 0 would remove it with the noise.
         remove_tone: Where SSA finds a window to be nearly all one tone, as a motor's current is, remove
             the tone and keep the remainder. Such a window is not augmented.
         stft_size: The samples in a frame. By default it is an eighth of the window.
@@ -38,6 +43,7 @@ class SsaSpectrogramMethod(Method):
     normalise: bool = True
     ssa_window: int = 32
     ssa_rank: int | float | Literal["auto"] | None = "auto"
+    noise_kept: float = 0.5
     remove_tone: bool = True
     stft_size: int | None = None
     stft_hop: int | None = None
@@ -45,6 +51,7 @@ class SsaSpectrogramMethod(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require(0 <= self.noise_kept <= 1, "noise_kept", self.noise_kept, "from 0 to 1")
         if self.ssa_rank is not None:
             require(
                 2 <= self.ssa_window <= self.window, "ssa_window", self.ssa_window, "from 2 to the window"
@@ -95,7 +102,8 @@ class SsaSpectrogramMethod(Method):
         if self.ssa_rank != "auto":
             return kept
         # Sharp impacts have a flat spectrum, so that the singular values cannot tell them from white noise.
-        return jnp.where(kurtosis(x - kept) > IMPACT_KURTOSIS, x, kept)
+        noise = x - kept
+        return jnp.where(kurtosis(noise) > IMPACT_KURTOSIS, x, kept + self.noise_kept * noise)
 
     def image(self, x: Array) -> Array:
         """`[batch, frequency, time]`."""
@@ -107,35 +115,62 @@ class SsaSpectrogramMethod(Method):
         return image.swapaxes(1, 2) if self.by_frequency else image[..., None]
 
     def illustrate(self, windows: Array, sample_rate: float) -> list[Illustration]:
-        scaled = self.scaled(windows)
-        kept = self.denoise(scaled)
-        names = ("first channel", "second channel")[: windows.shape[1] if self.ssa_rank else 0]
-        figures = [self._ssa_figure(scaled[:, at], kept[:, at], name) for at, name in enumerate(names)]
+        with backend.own_forms():
+            image, parts = jax.device_get(_stages(self, windows))
+        figures = []
+        for channel, name in enumerate(("first", "second")[: windows.shape[1]] if parts else ()):
+            figures.append(_ssa_figure(_Parts(*(each[:, channel] for each in parts)), name))
         images = Illustration(
             "Spectrogram per class",
             "The logarithm of the STFT's modulus, from which the network's image is made.",
-            {"spectrogram": self.image(kept[:, 0])},
+            {"spectrogram": image},
             {"spectrogram": np.fft.rfftfreq(self.frame, 1 / sample_rate)},
         )
         return [*figures, images]
 
-    def _ssa_figure(self, signals: Array, denoised: Array, channel: str) -> Illustration:
-        x, kept = np.asarray(signals), np.asarray(denoised)
-        values, rule = ssa_spectrum(x, window=self.ssa_window), as_rank(self.ssa_rank, self.ssa_window)
-        index, removed = np.arange(values.shape[1])[None], x - kept
-        is_kept = np.asarray(
-            index < rule if isinstance(rule, int) else kept_components(rule, x.shape[1], values**2)
+
+class _Parts(NamedTuple):
+    """What SSA makes of some signals."""
+
+    signals: Any
+    kept: Any
+    removed: Any
+    singular_values: Any
+    is_kept: Any  # for each component
+    is_tone: Any
+
+
+@partial(jax.jit, static_argnums=0, compiler_options=backend.RUNS_ONCE)
+def _stages(method: SsaSpectrogramMethod, windows: Array) -> tuple[Array, _Parts | None]:
+    x = method.scaled(windows)
+    kept = method.denoise(x)
+    image = method.image(kept[:, 0])
+    if method.ssa_rank is None:
+        return image, None
+    values = ssa_spectrum(x, window=method.ssa_window)
+    rule, index = as_rank(method.ssa_rank, method.ssa_window), jnp.arange(values.shape[-1])[None, None]
+    if isinstance(rule, int):
+        is_kept = index < rule
+    else:
+        is_kept = kept_components(rule, x.shape[-1], jax.lax.collapse(values, 0, 2) ** 2).reshape(
+            values.shape
         )
-        is_kept = is_kept | ~removed.any(axis=1, keepdims=True)
-        caption = "One test window per class. The components that SSA kept are blue, and the others grey."
-        if self._removes_tones and np.any(looks_like_a_tone(signals)):
-            is_tone = np.asarray(beside_dominant_tone(signals, window=self.ssa_window)[0])
-            is_kept = np.where(is_tone, index >= 2, is_kept)
-            removed = np.where(is_tone, ssa(x, window=self.ssa_window, rank=2), removed)
-            caption += " Where it removed a dominant tone, the remainder is raised to the signal's level."
-        caption += (
-            f" It removed {100 * np.sum(removed**2) / (np.sum(x**2) or 1):.3g}% of these windows' energy."
-        )
-        panels = {"singular values": values, "kept": kept, "removed": removed}
-        title = f"What SSA kept and removed: {channel}"
-        return Illustration(title, caption, panels, kept={"singular values": is_kept})
+    removed = x - kept
+    is_kept |= (removed == 0).all(axis=-1, keepdims=True)
+    is_tone = beside_dominant_tone(x, window=method.ssa_window)[0] & method.remove_tone
+    is_kept = jnp.where(is_tone, index >= 2, is_kept)
+    removed = jnp.where(is_tone, ssa(x, window=method.ssa_window, rank=2), removed)
+    return image, _Parts(x, kept, removed, values, is_kept, is_tone)
+
+
+def _ssa_figure(parts: _Parts, channel: str) -> Illustration:
+    share = np.sum(parts.removed**2) / (np.sum(parts.signals**2) or 1)
+    caption = (
+        "One test window per class. The components that SSA kept whole are blue, and the others grey. "
+        f"It removed {100 * share:.3g}% of these windows' energy."
+    )
+    if parts.is_tone.any():
+        caption += " Where it removed a dominant tone, the remainder is raised to the signal's level."
+    panels = {"singular values": parts.singular_values, "kept": parts.kept, "removed": parts.removed}
+    title = f"What SSA kept and removed: {channel} channel"
+    return Illustration(title, caption, panels, kept={"singular values": parts.is_kept})

@@ -19,9 +19,15 @@ ABSENT: dict[int, dict[type, dict[str, Any]]] = {
         MTSFFM: {"image_db": None, "by_frequency": False},
     },
     2: {
-        MFFD: {"remove_tone": False},
+        MFFD: {"noise_kept": 0.0, "remove_tone": False},
         MTSFFM: {"equaliser_db": 0.0},
-        ImageBaseline: {"ssa_window": 32, "ssa_rank": None, "remove_tone": False, "by_frequency": False},
+        ImageBaseline: {
+            "ssa_window": 32,
+            "ssa_rank": None,
+            "noise_kept": 0.0,
+            "remove_tone": False,
+            "by_frequency": False,
+        },
         Envelope: {"needs_evidence": False, "class_faults": ()},
     },
 }
@@ -61,7 +67,7 @@ def as_in_0_3_0(method: Method) -> Method:
 def _presets_in_0_3_0(method: Method) -> list[tuple[Method, dict[str, Any]]]:
     """Each of today's presets of the method's kind, with the defaults that were different then."""
     if isinstance(method, MFFD):
-        return [(MFFD(), {"ssa_rank": 28}), (MFFD.paper(), {"ssa_rank": 16})]
+        return [(MFFD(), {"ssa_rank": 28, "recipe": {"noisy": 0.25}}), (MFFD.paper(), {"ssa_rank": 16})]
     if isinstance(method, MTSFFM):
         recipe = {"learning_rate": 1e-3, "min_windows": 4000, "noisy": 0.6}
         return [(MTSFFM(), {"hop": 256, "recipe": recipe}), (MTSFFM.paper(), {})]

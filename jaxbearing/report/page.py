@@ -33,11 +33,15 @@ def file_stem(text: str) -> str:
     return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:LONGEST_NAME]
 
 
-def figure_files(drawn: Iterable[tuple[str, str, Figure]], prefix: str = "") -> dict[str, bytes]:
+def figure_files(
+    drawn: Iterable[tuple[str, str, Figure]], simulated: bool, prefix: str = ""
+) -> dict[str, bytes]:
     """A PDF file of each figure that a page has already drawn, named after its heading."""
     files: dict[str, bytes] = {}
     for index, (heading, _, figure) in enumerate(drawn):
         figure.set_layout_engine("none")  # It keeps the page's layout, which takes most of the time.
+        if simulated:
+            figure.text(0.005, 0.005, "simulated", color="0.4", fontsize=7, va="bottom")
         pdf = io.BytesIO()
         with rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default Type 3 fonts.
             figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})

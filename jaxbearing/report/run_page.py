@@ -30,7 +30,7 @@ def render(summary: Summary, evidence: Evidence) -> Page:
             ),
             *((i.title, i.caption, figures.illustration(i, evidence)) for i in evidence.illustrations),
         ]
-        shown, files = pictures(drawn), figure_files(drawn)
+        shown, files = pictures(drawn), figure_files(drawn, summary.simulated)
     section, per_class = run_tables.section(summary), run_tables.class_table(summary.runs[0])
     tables = dict(zip(("scores", "conditions"), section.tables, strict=False)) | {"classes": per_class}
     footer = study_tables.method_notes({summary.method: summary}, None)

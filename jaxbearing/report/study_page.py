@@ -48,7 +48,7 @@ def render(metrics: Studies, newest: str) -> Page:
         for name, study in metrics.studies.items():
             drawn = list(_figures(study))
             studies.append((study_tables.comparison(study.title, study.rows, study.paper), pictures(drawn)))
-            files |= figure_files(drawn, name) if name == newest else {}
+            files |= figure_files(drawn, metrics.simulated, name) if name == newest else {}
     rows, paper = metrics.studies[newest].rows, metrics.studies[newest].paper
     texts = {f"{newest}.csv": study_tables.numbers(rows).csv()} | study_tables.latex_files(
         newest, rows, paper

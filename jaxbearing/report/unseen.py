@@ -60,10 +60,10 @@ def render(summary: UnseenSummary) -> Page:
                 _every_bearing(summary),
             ),
         ]
-        shown, files = pictures(drawn), figure_files(drawn)
+        shown, files = pictures(drawn), figure_files(drawn, summary.simulated)
     names = ("scores", "common-splits")
     files |= {
-        f"tables/{name}.tex": table.latex().encode()
+        f"tables/{name}.tex": table.latex(["Simulated data."] * summary.simulated).encode()
         for name, table in zip(names, _tables(summary), strict=False)
     }
     html = fill(

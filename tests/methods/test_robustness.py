@@ -65,8 +65,10 @@ def test_mffd_s_ssa_removes_white_noise_but_not_impacts():
     time, noise = np.arange(2048), WINDOWS.ravel()[:2048]
     tone = 2 * np.sin(0.7 * time)
     with_impacts = tone + noise + 8 * (time % 100 == 0)
-    denoised, whole = jax.jit(MFFD().denoise)(np.float32([tone + noise, with_impacts]))
+    denoised, whole = jax.jit(MFFD.paper().denoise)(np.float32([tone + noise, with_impacts]))
     assert np.std(denoised - tone) < 0.3
+    halved = jax.jit(MFFD().denoise)(np.float32([tone + noise, with_impacts]))[0]
+    np.testing.assert_allclose(halved, (denoised + tone + noise) / 2, atol=1e-5)
     np.testing.assert_array_equal(whole, np.float32(with_impacts))
 
 
