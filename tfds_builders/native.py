@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import warnings
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -27,6 +28,21 @@ def checksum(path: Path, *, git_blob: bool = False) -> str:
     digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if git_blob else hashlib.sha256()
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: digest).hexdigest()
+
+
+@cache
+def _published() -> dict[int, set[str]]:
+    """The checksums of CWRU's and Ottawa's MAT files, by their size."""
+    checksums: dict[int, set[str]] = {}
+    for row in read_manifest("cwru/manifest.csv") + read_manifest("ottawa/manifest.csv"):
+        checksums.setdefault(int(row["bytes"]), set()).add(row["sha256"])
+    return checksums
+
+
+def is_published(path: Path) -> bool:
+    """Whether this is, byte for byte, one of CWRU's or Ottawa's files."""
+    candidates = _published().get(path.stat().st_size)
+    return candidates is not None and checksum(path) in candidates
 
 
 def load_columns(file: IO[str], **options: Any) -> np.ndarray:

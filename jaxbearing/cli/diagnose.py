@@ -8,10 +8,10 @@ from typing import Any
 
 from jaxbearing.bearings import describe_geometry
 from jaxbearing.cli.errors import for_each_file
-from jaxbearing.cli.options import channel_option, files_argument, sample_rate_option
+from jaxbearing.cli.options import channel_option, files_argument
 from jaxbearing.cli.parsing import option
 from jaxbearing.cli.physics import PhysicsOptions
-from jaxbearing.data.readers import pick_channels, read
+from jaxbearing.cli.reading import ReadOptions
 from jaxbearing.diagnosis.stretch import Diagnosis
 from jaxbearing.diagnosis.verdict import diagnose
 from jaxbearing.errors import ArgumentError, printable
@@ -19,7 +19,7 @@ from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
 
 
 @dataclass(frozen=True, kw_only=True)
-class Diagnose(PhysicsOptions):
+class Diagnose(ReadOptions, PhysicsOptions):
     """Look for a bearing's fault frequencies in vibration files. It needs no training."""
 
     files: Sequence[Path] = files_argument()
@@ -29,7 +29,6 @@ class Diagnose(PhysicsOptions):
         metavar="FILE",
     )
     json: bool = option("Print one JSON object per channel.", False, action="store_true")
-    sample_rate: float | None = sample_rate_option()
     channel: Sequence[str] = channel_option("Judge only this channel. Repeat it for several.")
 
     def run(self) -> None:
@@ -42,7 +41,7 @@ class Diagnose(PhysicsOptions):
         reported: list[tuple[str, str, Diagnosis]] = []
 
         def judge(path: Path) -> None:
-            recording = pick_channels(read(path, sample_rate=self.sample_rate), self.channel)
+            recording = self.read(path, self.channel)
             for channel, result in diagnose(self.applied_to(recording)).items():
                 finding = recording.name, channel, result
                 print(json.dumps(summarise(*finding)) if self.json else describe(*finding))

@@ -1,6 +1,7 @@
 """`jaxbearing info`: what a file holds."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,46 +10,71 @@ from typing import Any
 import numpy as np
 
 from jaxbearing.cli.errors import for_each_file
-from jaxbearing.cli.options import channel_option, files_argument, sample_rate_option
+from jaxbearing.cli.options import channel_option, files_argument
 from jaxbearing.cli.parsing import option
-from jaxbearing.data.readers import pick_channels, read
+from jaxbearing.cli.reading import ReadOptions
+from jaxbearing.data.readers.stored import blocks
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import printable
 from jaxbearing.report.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
-class Info:
+class Info(ReadOptions):
     """Show the channels and the sample rate of files."""
 
     files: Sequence[Path] = files_argument()
     json: bool = option("Print one JSON object per file.", False, action="store_true")
-    sample_rate: float | None = sample_rate_option()
     channel: Sequence[str] = channel_option("Show only this channel. Repeat it for several.")
 
     def run(self) -> None:
         for_each_file(self.files, self._show)
 
     def _show(self, path: Path) -> None:
-        summary = summarise(pick_channels(read(path, sample_rate=self.sample_rate), self.channel))
+        summary = summarise(self.read(path, self.channel))
         print(json.dumps(summary) if self.json else describe(summary))
 
 
+@dataclass
+class Level:
+    """The mean and the standard deviation of samples that arrive in blocks. No square can overflow."""
+
+    count: int = 0
+    mean: float = 0.0
+    std: float = 0.0
+
+    def add(self, samples: np.ndarray) -> None:
+        peak = float(np.abs(samples).max()) or 1.0
+        scaled = np.divide(samples, peak, dtype=np.float64)
+        mean, std = peak * float(scaled.mean()), peak * float(scaled.std())
+        self.count += len(samples)
+        new = len(samples) / self.count
+        old = 1 - new
+        shift = math.sqrt(old * new) * mean - math.sqrt(old * new) * self.mean
+        self.std = math.hypot(math.sqrt(old) * self.std, math.sqrt(new) * std, shift)
+        self.mean = old * self.mean + new * mean
+
+    def facts(self) -> dict[str, float]:
+        return {
+            "samples": self.count,
+            "rms": math.hypot(self.mean, self.std),
+            "mean": self.mean,
+            "std": self.std,
+        }
+
+
 def summarise(recording: Recording) -> dict[str, Any]:
-    channels = {name: _measure(samples) for name, samples in recording.channels.items()}
+    levels = {name: Level() for name in recording.channels}
+    for rows in blocks(max(map(len, recording.channels.values()))):
+        for name, samples in recording.channels.items():
+            if rows.start < len(samples):
+                levels[name].add(samples[rows])
     return {
         "file": recording.source,
         "sample_rate": recording.sample_rate,
         "rpm": recording.rpm,
-        "channels": channels,
+        "channels": {name: level.facts() for name, level in levels.items()},
     }
-
-
-def _measure(samples: np.ndarray) -> dict[str, float]:
-    peak = float(np.abs(samples).max()) or 1.0
-    scaled = np.divide(samples, peak, dtype=np.float64)  # so that no square overflows
-    mean, deviation = peak * float(scaled.mean()), peak * float(scaled.std())
-    return {"samples": len(samples), "rms": float(np.hypot(mean, deviation)), "mean": mean, "std": deviation}
 
 
 def describe(summary: dict[str, Any]) -> str:

@@ -9,11 +9,12 @@ from jaxbearing.cli.parsing import option, positional
 from jaxbearing.errors import ArgumentError, require
 
 DATASETS = ("simulated", "cwru", "sq", "paderborn", "ottawa", "files")
+FORMATS = "CSV or other text, LVM, Excel, Parquet, MAT, HDF5, NPY, NPZ, WAV, FLAC, TDMS or UFF 58."
 PROTOCOLS = ("bearing", "condition", "recording", "time")
 
 
 def files_argument() -> Any:
-    return positional("CSV or other text, MAT, WAV, FLAC, NPY, NPZ or TDMS.", "FILE", nargs="*", type=Path)
+    return positional(FORMATS, "FILE", nargs="*", type=Path)
 
 
 def model_argument() -> Any:

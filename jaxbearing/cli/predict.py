@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxbearing.cli.errors import for_each_file
-from jaxbearing.cli.options import channel_option, files_argument, model_argument, sample_rate_option
+from jaxbearing.cli.options import channel_option, files_argument, model_argument
 from jaxbearing.cli.parsing import option
 from jaxbearing.cli.physics import PhysicsOptions
+from jaxbearing.cli.reading import ReadOptions
 from jaxbearing.cli.train import require_physics
-from jaxbearing.data.readers import pick_channels, read
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import DataError, printable
 
@@ -24,13 +24,12 @@ SHOWN_PERIODS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Predict(PhysicsOptions):
+class Predict(ReadOptions, PhysicsOptions):
     """Label files with a trained model, as a whole and over time."""
 
     model: Path = model_argument()
     files: Sequence[Path] = files_argument()
     json: bool = option("Print one JSON object per file.", False, action="store_true")
-    sample_rate: float | None = sample_rate_option()
     channel: Sequence[str] = channel_option(
         "Where the names differ: the file's channels that stand for the model's, in its order."
     )
@@ -47,10 +46,10 @@ class Predict(PhysicsOptions):
             )
 
         def label(path: Path) -> None:
-            recording = self.applied_to(read(path, sample_rate=self.sample_rate, stream=True))
+            recording = self.applied_to(self.read(path, self.channel, prefer=model.channels))
             require_physics(model.method, recording)
             if self.channel:
-                recording = _standing_for(model.channels, pick_channels(recording, self.channel))
+                recording = _standing_for(model.channels, recording)
             prediction = model.predict(recording, refuse_silence=False)
             line = json.dumps(_summary(path, model, prediction)) if self.json else _describe(path, prediction)
             print(line, flush=True)

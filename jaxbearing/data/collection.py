@@ -4,14 +4,14 @@ import dataclasses
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from jaxbearing.data.manifest import Entry, draft_manifest, read_manifest
-from jaxbearing.data.readers import pick_channels, read, timing
+from jaxbearing.data.readers import read, timing
 from jaxbearing.data.readers.contents import NoSignalError, Rate, listing, notify
 from jaxbearing.data.recording import Channels, LazyChannels, Recording
 from jaxbearing.errors import DataError
@@ -31,12 +31,15 @@ class UnlabelledFolderError(DataError):
     """A folder has files but no classes. The lines after the message's first are a manifest for it."""
 
 
-def read_collection(source: str | os.PathLike[str], *, sample_rate: float | None = None) -> list[Recording]:
+def read_collection(
+    source: str | os.PathLike[str], *, sample_rate: float | None = None, prefer: Sequence[str] = ()
+) -> list[Recording]:
     """Read labelled recordings.
 
     Args:
         source: A folder with one sub-folder per class, a CSV manifest, or a folder that holds `manifest.csv`.
         sample_rate: In Hz, of every file. A file or a manifest that gives another is refused.
+        prefer: Where a file has signals at several rates or times, the channels whose group is read.
 
     Raises:
         DataError: A file cannot be read, has no class, or repeats another's samples.
@@ -47,16 +50,16 @@ def read_collection(source: str | os.PathLike[str], *, sample_rate: float | None
     entries = _folder_entries(source) if source.is_dir() else read_manifest(source)
     _refuse_respellings(entries)
     recordings = []
-    seen: dict[Path | bytes, Entry] = {}
+    seen: dict[object, Entry] = {}
     for entry in entries:
-        recording = _read_entry(entry, sample_rate)
-        for identity in (entry.path.resolve(), _fingerprint(recording)):
+        recording = _read_entry(entry, sample_rate, prefer)
+        for identity in ((entry.path.resolve(), entry.rows), _fingerprint(recording)):
             if (first := seen.setdefault(identity, entry)) is not entry:
                 raise DataError(
                     f"{entry.place}{entry.path} ({entry.label}) is the same recording as {first.path} "
                     f"({first.label}), and would leak between training and test; keep one of them"
                 )
-        load = partial(_read_again, entry, sample_rate, _stamp(entry.path), Path.cwd())
+        load = partial(_read_again, entry, sample_rate, prefer, _stamp(entry.path), Path.cwd())
         channels = LazyChannels.forgetting(recording.channels, load)
         recordings.append(dataclasses.replace(recording, channels=channels))
     return recordings
@@ -66,20 +69,27 @@ def _stamp(path: Path) -> tuple[int, int]:
     return path.stat().st_size, path.stat().st_mtime_ns
 
 
-def _read_again(entry: Entry, sample_rate: float | None, stamp: tuple[int, int], cwd: Path) -> Channels:
+def _read_again(
+    entry: Entry, sample_rate: float | None, prefer: Sequence[str], stamp: tuple[int, int], cwd: Path
+) -> Channels:
     path = cwd / entry.path
     if not path.exists() or _stamp(path) != stamp:
         raise DataError(f"{entry.path} has changed or gone since it was first read: read the files again")
-    return _read_entry(dataclasses.replace(entry, path=path), sample_rate).channels
+    return _read_entry(dataclasses.replace(entry, path=path), sample_rate, prefer).channels
 
 
-def _read_entry(entry: Entry, sample_rate: float | None) -> Recording:
+def _read_entry(entry: Entry, sample_rate: float | None, prefer: Sequence[str]) -> Recording:
     try:
         given = {"the manifest": entry.sample_rate, "the rate given": sample_rate}
         if entry.sample_rate and sample_rate:
             timing.settle([Rate(source, hertz) for source, hertz in given.items() if hertz])
-        recording = read(entry.path, sample_rate=entry.sample_rate or sample_rate)
-        recording = pick_channels(recording, [entry.channel] if entry.channel else [])
+        recording = read(
+            entry.path,
+            sample_rate=entry.sample_rate or sample_rate,
+            channels=[entry.channel] if entry.channel else [],
+            prefer=prefer,
+            rows=entry.rows,
+        )
     except DataError as error:
         raise DataError(f"{entry.place}{error}") from error.__cause__
     facts = {key: getattr(entry, key) for key in ("label", "bearing", "condition", "geometry")}

@@ -1,7 +1,7 @@
 """Datasets by name: the four public ones through their TFDS builders, the simulator, and users' files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
@@ -27,6 +27,7 @@ def load_dataset(
     config: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     sample_rate: float | None = None,
+    prefer: Sequence[str] = (),
 ) -> list[Recording]:
     """A dataset's labelled recordings, always in the same order. Samples are read on first use.
 
@@ -37,6 +38,7 @@ def load_dataset(
         config: Which of a public dataset's recordings; by default the paper's selection.
         data_dir: Where public datasets are kept; by default `$TFDS_DATA_DIR` or `~/tensorflow_datasets`.
         sample_rate: In Hz, for `files` that do not state theirs.
+        prefer: For `files` with signals at several rates or times, the channels whose group is read.
 
     >>> sorted({recording.label for recording in load_dataset("simulated")})
     ['ball', 'cage', 'healthy', 'inner', 'outer']
@@ -56,7 +58,7 @@ def load_dataset(
             raise DataError("the files dataset needs a source: a folder of class folders, or a CSV manifest")
         from jaxbearing.data.collection import read_collection
 
-        return read_collection(Path(source), sample_rate=sample_rate)
+        return read_collection(Path(source), sample_rate=sample_rate, prefer=prefer)
     if source is not None:
         raise DataError(
             f"the simulated dataset reads no files; name the dataset in {source}: {', '.join(DATASETS[1:])}"

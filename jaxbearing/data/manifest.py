@@ -11,6 +11,7 @@ from pathlib import Path
 from jaxbearing.bearings import Geometry, geometry_of
 from jaxbearing.data.readers import vocabulary
 from jaxbearing.data.readers.contents import listing, notify, open_text
+from jaxbearing.data.readers.selection import Rows, parse_rows
 from jaxbearing.errors import DataError, JaxbearingError
 
 MAX_BYTES = 2**26
@@ -24,6 +25,7 @@ COLUMNS = {
     "geometry": re.compile(r"(bearing )?geometry"),
     "sample_rate": vocabulary.RATE,
     "channel": re.compile(r"channels?"),
+    "rows": re.compile(r"rows"),
 }
 NUMBER = r"(\d{1,3}[,'\s])?\d+([.,]\d+)?(e\+?\d+)?\s*"
 FORMULA = tuple("=+-@")  # a spreadsheet runs a cell that starts so
@@ -42,6 +44,7 @@ class Entry:
     geometry: Geometry | None = None
     sample_rate: float | None = None
     channel: str = ""
+    rows: Rows | None = None
 
 
 def read_manifest(path: Path) -> list[Entry]:
@@ -119,6 +122,7 @@ def _entry(cells: dict[str, str], header: list[str], folder: Path, place: str) -
         geometry=_geometry(cells["geometry"]) if "geometry" in cells else None,
         sample_rate=_sample_rate(rate_name, cells["sample_rate"]) if "sample_rate" in cells else None,
         channel=re.sub(r"^(\d+)\.0$", r"\1", cells.get("channel", "")),  # as pandas writes a number
+        rows=parse_rows(cells["rows"]) if "rows" in cells else None,
     )
 
 
@@ -131,7 +135,8 @@ def _rpm(cell: str) -> float:
 
 def _sample_rate(name: str, cell: str) -> float:
     rate = re.fullmatch(f"(?i){NUMBER}(k?hz|k)?", cell) and vocabulary.stated_rate(name, cell)
-    if not rate or (rate.hertz < vocabulary.LOWEST_RATE and not rate.has_unit):
+    may_be_thousands = re.fullmatch(r"(?i)[1-9]\d{0,2}\.\d{3}\s*(hz)?", cell) and "khz" not in name.lower()
+    if not rate or may_be_thousands or (rate.hertz < vocabulary.LOWEST_RATE and not rate.has_unit):
         raise DataError(
             f"the sample rate {cell!r} is unclear; write it like 12000, or with its unit, like 12 kHz"
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxbearing.bearings import FAULT_TYPES, Geometry, geometry_of
+from jaxbearing.data.readers.stored import Column, StoredChannel, blocks
 from jaxbearing.data.readers.vocabulary import is_operating, words
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.windows import sample_rate_of
@@ -17,6 +18,8 @@ from jaxbearing.errors import ArgumentError, DataError
 
 LEAST_TURNS = 10
 MOST_TURNS = 400  # in one stretch, over which the speed must be steady
+LONGEST_STRETCH = 2**22  # samples, unless a stretch would then have under FEWEST_TURNS
+FEWEST_TURNS = 50
 SAMPLES_PER_IMPACT = 8
 SILENT_STEPS = 16
 ELECTRICAL = re.compile(r"\b(current|tachometer|keyphasor|encoder|trigger|pulses?)\b")
@@ -51,8 +54,8 @@ def diagnose(
 
     results = {}
     for name, samples in recording.channels.items():
-        x = np.asarray(samples)
-        if x.ndim != 1 or x.dtype.kind not in "biuf" or not np.isfinite(x).all():
+        x = samples if isinstance(samples, StoredChannel) else np.asarray(samples)
+        if not _is_finite_row(x):
             raise DataError(f"{recording.name}: the channel {name!r} must be one row of finite real numbers")
         obstacle = _obstacle(name, x, sample_rate, rpm / 60, geometry)
         results[name] = (
@@ -63,14 +66,35 @@ def diagnose(
     return results
 
 
-def _obstacle(name: str, x: np.ndarray, sample_rate: float, shaft: float, geometry: Geometry) -> str | None:
+def _is_finite_row(x: Column) -> bool:
+    if isinstance(x, StoredChannel):  # its samples are checked as they are read
+        return True
+    return (
+        x.ndim == 1 and x.dtype.kind in "biuf" and all(np.isfinite(x[rows]).all() for rows in blocks(len(x)))
+    )
+
+
+def _survey(x: Column) -> np.ndarray:
+    """All of the samples; or of a long channel, its two extremes and an evenly spread share of the rest."""
+    if len(x) <= LONGEST_STRETCH:
+        return x[:].astype(np.float64)
+    kept, lows, highs = [], [], []
+    for rows in blocks(len(x)):
+        block = x[rows]
+        kept.append(block[: len(block) * LONGEST_STRETCH // len(x)].astype(np.float64))
+        lows.append(block.min())
+        highs.append(block.max())
+    return np.concatenate([*kept, [min(lows), max(highs)]])
+
+
+def _obstacle(name: str, channel: Column, sample_rate: float, shaft: float, geometry: Geometry) -> str | None:
     """Why the channel cannot be judged at all."""
     spelled = " ".join(words(name))
     if (is_operating(name) or ELECTRICAL.search(spelled)) and not VIBRATION.search(spelled):
         return "By its name, this channel is not vibration. If it is, rename it."
-    if len(x) / sample_rate * shaft < LEAST_TURNS:
-        return too_short(len(x) / sample_rate, shaft)
-    x = x.astype(np.float64)
+    if len(channel) / sample_rate * shaft < LEAST_TURNS:
+        return too_short(len(channel) / sample_rate, shaft)
+    x = _survey(channel)
     if x.min() == x.max():
         return "The channel is silent: all its samples are equal."
     x /= np.abs(x).max()
@@ -86,8 +110,10 @@ def _obstacle(name: str, x: np.ndarray, sample_rate: float, shaft: float, geomet
     return None
 
 
-def _over_stretches(x: np.ndarray, sample_rate: float, rpm: float, geometry: Geometry) -> Diagnosis:
-    count = math.ceil(len(x) / sample_rate * rpm / 60 / MOST_TURNS)
+def _over_stretches(x: Column, sample_rate: float, rpm: float, geometry: Geometry) -> Diagnosis:
+    turns = len(x) / sample_rate * rpm / 60
+    to_fit_memory = min(math.ceil(len(x) / LONGEST_STRETCH), math.floor(turns / FEWEST_TURNS))
+    count = max(math.ceil(turns / MOST_TURNS), to_fit_memory)
     size = len(x) // count
     votes: Counter[str] = Counter()
     deepest: dict[str, Diagnosis] = {}

@@ -1,22 +1,35 @@
-"""CSV, TSV and other text, read in blocks."""
+"""CSV, TSV and other text, plain or gzipped, read in blocks."""
 
 import csv
 import re
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile, gettempdir
 from typing import IO
 
 import numpy as np
 
-from jaxbearing.data.readers import vocabulary
-from jaxbearing.data.readers.contents import MAX_BYTES, Contents, Excerpts, check_size, notify, open_text
-from jaxbearing.data.readers.layout import BLANK, Kind, Layout, find_layout
-from jaxbearing.data.readers.table import Series, Table
+from jaxbearing.data.readers import lvm, vocabulary
+from jaxbearing.data.readers.cells import BLANK, Kind
+from jaxbearing.data.readers.contents import (
+    ALL_ROWS,
+    MAX_BYTES,
+    Contents,
+    NoSignalError,
+    Request,
+    check_size,
+    is_gzip,
+    notify,
+    open_text,
+)
+from jaxbearing.data.readers.formats import not_read
+from jaxbearing.data.readers.layout import Layout, find_layout
+from jaxbearing.data.readers.marks import without_thousands_points
+from jaxbearing.data.readers.slower import by_rate
+from jaxbearing.data.readers.stored import Column, Spill, blocks
+from jaxbearing.data.readers.table import Table
 from jaxbearing.errors import DataError
 from tfds_builders.errors import DatasetError
 from tfds_builders.ottawa import parse as ottawa
@@ -24,52 +37,119 @@ from tfds_builders.sq import parse as sq
 
 BLOCK = 2**20  # characters
 LONGEST_LINE = 2**26  # a whole signal may lie on one line
-LONG_BYTES = 2**24
+LONG_BYTES = 2**24  # a shorter file's numbers stay in memory
 HEAD_LINES = 1000
-HALF_DAY = 12 * 3600
+BEST_COMPRESSION = 1032  # of gzip
+MARKUP = {"a JSON file": r'\s*(\[\s*)?(\{\s*"|\[\s*[-\d])', "an XML or HTML file": r"\s*<[?!\w]"}
 
 
-def read(path: Path) -> Contents:
-    if native := _native(path):
-        return native
-    parts: list[Series] = []
-    layout = _parse(path, parts.append)
-    pieces = [*zip(*parts, strict=True)]
-    parts.clear()  # so that each column's pieces are freed as it is joined
-    return _contents(path, layout, [np.concatenate(pieces.pop(0)) for _ in range(len(pieces))], set())
-
-
-def excerpts(path: Path) -> Excerpts:
-    """Text cannot be entered at a row, so a long file's numbers are first written to a temporary file."""
-    if whole := read(path) if path.stat().st_size < LONG_BYTES else _native(path):
-        return Excerpts.whole(whole)
-    told: set[str] = set()
-
-    def read_rows(rows: range) -> Contents:
-        spill.seek(8 * width * rows.start)
-        lines, *columns = np.frombuffer(spill.read(8 * width * len(rows))).reshape(-1, width).T
-        return _contents(path, layout, [lines.astype(np.uint32), *columns], told)
-
-    def keep(part: Series) -> None:
+def read(path: Path, request: Request) -> list[Contents]:
+    if request.rows == ALL_ROWS and (native := _native(path)):
+        return [native]
+    most_characters = path.stat().st_size * (BEST_COMPRESSION if is_gzip(path) else 1)
+    spill = Spill() if request.stream and most_characters >= LONG_BYTES else None
+    with open_text(path, errors="replace") as file:
+        texts = _blocks(file)
+        first = next(texts, "")
+        _refuse_binary(first, path)
+        headers = lvm.Headers.found_in(first)
+        texts = chain([_stand_upright(first)], texts)
         try:
-            spill.write(np.column_stack(part).tobytes())
-            spill.flush()
-        except OSError as error:
-            raise DataError(f"needs room in {gettempdir()} ({error.strerror}); set TMPDIR") from None
+            layout, texts = lay_out(headers.taken_from(texts) if headers else texts)
+        except NoSignalError:
+            if markup := next((name for name, start in MARKUP.items() if re.match(start, first)), None):
+                raise not_read(markup) from None
+            raise
+        if 4 * len(layout.numeric) * most_characters > MAX_BYTES:  # else too few rows for the limit
+            _check_line_count(path, len(layout.numeric))
+        # The times of an LVM file's later segments depend on the earlier ones.
+        contents, filled = parse(layout, texts, ALL_ROWS if headers else request.rows, spill, path)
+    return (
+        headers.applied_to(contents, filled, layout, spill) if headers else by_rate(contents, filled, spill)
+    )
 
-    spill = TemporaryFile()  # noqa: SIM115
-    weakref.finalize(read_rows, spill.close)
-    layout = _parse(path, keep)
-    width = 1 + len(layout.numeric)
-    return Excerpts(spill.tell() // (8 * width), read_rows)
+
+def lay_out(texts: Iterator[str]) -> tuple[Layout, Iterator[str]]:
+    """The layout of the table in these blocks of lines, and the blocks from its first row on."""
+    lines = next(texts).split("\n", HEAD_LINES)
+    try:
+        layout = find_layout(lines[:HEAD_LINES])
+    except csv.Error as error:
+        raise DataError(f"is not a table of numbers ({error})") from None
+    return layout, chain(["\n".join(layout.head[layout.start :] + lines[HEAD_LINES:])], texts)
+
+
+def parse(
+    layout: Layout, texts: Iterator[str], rows: range, spill: Spill | None, path: Path
+) -> tuple[Contents, dict[str, int]]:
+    """The table's columns, and how many cells of each are filled."""
+    table = Table(layout, rows, spill)
+    try:
+        for text in texts:
+            table.parse(text)
+    except csv.Error as error:
+        raise DataError(f"is not a table of numbers ({error})") from None
+    if table.footer:
+        notify(path, f"the numbers end before row {table.footer[0]}, {table.footer[1][:60]!r}")
+    lines = table.lines.finish()
+    if not len(lines):
+        raise DataError("has no samples in those rows")
+    if len(layout.names) == 1:
+        _tell_of_blank_rows(lines, path)
+
+    columns, settings = {}, list(layout.settings)
+    for at, growing in table.numbers.items():
+        name, column = layout.names[at], growing.finish()
+        first = float(column[:1][0])
+        if len(lines) <= 2 or table.filled[at] > np.isfinite(first):
+            columns[name] = column
+        elif table.filled[at]:
+            settings.append((name, f"{first:.15g}"))
+        elif not re.fullmatch(rf"(?i)comments?|notes?|x_value.*|{at + 1}", name):
+            notify(path, f"column {name!r} is empty from row {lines[:1][0]} on, and is left out")
+    settings = without_thousands_points(settings, layout.decimal_marks, path)
+    clocks = [name for name, kind in zip(layout.names, layout.kinds, strict=True) if kind is Kind.CLOCK]
+    contents = Contents(
+        columns,
+        vocabulary.stated_rates(settings),
+        vocabulary.stated_rpm(settings),
+        units=layout.units | dict.fromkeys(clocks, "s"),
+        lines=dict.fromkeys(columns, lines),
+        clocks=dict.fromkeys(clocks, vocabulary.HALF_DAY),
+        texts={layout.names[at]: words for at, codes in table.words.items() if (words := codes.finish())},
+    )
+    return contents, {layout.names[at]: count for at, count in table.filled.items()}
+
+
+def _tell_of_blank_rows(lines: Column, path: Path) -> None:
+    """In a table of one column, a blank row may be a lost sample, unless every row is followed by one."""
+    pieces = list(blocks(len(lines) - 1))
+    usual = min((np.diff(lines[rows.start : rows.stop + 1]).min(initial=2) for rows in pieces), default=1)
+    first, count = None, 0
+    for rows in pieces:
+        numbers = lines[rows.start : rows.stop + 1]
+        skips = numbers[:-1][np.diff(numbers) > usual]
+        first = first or next(iter(skips + 1), None)
+        count += len(skips)
+    if count:
+        notify(path, f"row {first} has no value; passed over {count} such rows as blank")
+
+
+def _refuse_binary(text: str, path: Path) -> None:
+    start = text[:1000]
+    if start.count("\0") > 1 or len(re.findall(r"[\x00-\x08\x0e-\x19]", start)) > 2 + len(start) / 50:
+        if is_gzip(path):
+            raise not_read("a gzipped file other than text", "unpack it")
+        raise not_read(f"a binary {path.suffix[:12] + ' ' if path.suffix else ''}file of an unknown kind")
 
 
 def _native(path: Path) -> Contents | None:
     # A dataset's file that was damaged or saved again is left to the general reader, which names the row.
     with suppress(DatasetError):
-        native = sq.parse(path) or ottawa.parse_csv(path)
+        stated = sq.parse(path)
+        native = stated or ottawa.parse_csv(path)
         if native and all(np.isfinite(samples).all() for samples in native.channels.values()):
-            return Contents.from_dataset(native)
+            return Contents.from_dataset(native, assumed=not stated)
     return None
 
 
@@ -82,58 +162,14 @@ def _blocks(file: IO[str]) -> Iterator[str]:
         yield (block + rest).replace("\u2212", "-").removesuffix("\n")
 
 
-def _parse(path: Path, keep: Callable[[Series], None]) -> Layout:
-    """Hand each block's rows to `keep`."""
+def _check_line_count(path: Path, width: int) -> None:
+    characters = lines = 0
     with open_text(path, errors="replace") as file:
-        blocks = _blocks(file)
-        first = next(blocks, "")
-        if first[:1000].count("\0") > 1:
-            raise DataError("is neither MAT, WAV, FLAC, NPY, NPZ, TDMS nor text; export it as CSV (UTF-8)")
-        first = _stand_upright(first)
-        try:
-            layout = find_layout(first.split("\n", HEAD_LINES)[:HEAD_LINES])
-            if 4 * len(layout.numeric) * path.stat().st_size > MAX_BYTES:  # else too few rows for the limit
-                check_size(8 * len(layout.numeric) * _count_lines(path), "the size of its numbers")
-            table = Table(layout)
-            for block in chain([first.split("\n", layout.start)[-1]], blocks):
-                keep(table.parse(block))
-        except csv.Error as error:
-            raise DataError(f"is not a table of numbers ({error})") from None
-    if table.footer:
-        notify(path, f"the numbers end before row {table.footer[0]}, {table.footer[1][:60]!r}")
-    return layout
-
-
-def _contents(path: Path, layout: Layout, series: Series, told: set[str]) -> Contents:
-    """`told` has the columns that an earlier excerpt gave a notice about."""
-    lines, names = series[0], [layout.names[at] for at in layout.numeric]
-    columns = dict(zip(names, series[1:], strict=True))
-    contents = Contents(columns, *vocabulary.stated(layout.metadata), units=layout.units, lines=lines)
-
-    def tell(name: str, message: str) -> None:
-        if name not in told:
-            told.add(name)
-            notify(path, message)
-
-    for name, kind in zip(layout.names, layout.kinds, strict=True):
-        if kind is Kind.CLOCK:
-            contents.units[name] = "s"
-            contents.clocks.append(name)
-            columns[name] = np.unwrap(columns[name], period=HALF_DAY)
-        elif name in columns and len(lines) > 2 and np.isnan(columns[name][1:]).all():
-            if not np.isnan(columns.pop(name)[0]):
-                told.add(name)  # a scalar
-            elif not re.fullmatch(r"(?i)comments?|notes?", name):
-                tell(name, f"column {name!r} is empty from {contents.row(0)} on, and is left out")
-    skips = np.flatnonzero(np.diff(lines) > np.diff(lines).min(initial=2))
-    if len(layout.names) == 1 and len(skips):
-        tell(names[0], f"row {lines[skips[0]] + 1} has no value; passed over {len(skips)} such rows as blank")
-    return contents
-
-
-def _count_lines(path: Path) -> int:
-    with open_text(path, errors="replace") as file:
-        return sum(block.count("\n") for block in iter(partial(file.read, BLOCK), ""))
+        for block in iter(partial(file.read, BLOCK), ""):
+            characters += len(block)
+            lines += block.count("\n")
+            check_size(characters, "its decompressed size, so far,")
+            check_size(8 * width * lines, "the size of its numbers, so far,")
 
 
 def _stand_upright(block: str) -> str:

@@ -1,8 +1,12 @@
-"""Tells time and index columns from signals, finds gaps in them, and settles the sample rate."""
+"""Tells time and index columns from signals, takes the rate from them, and settles the sample rate."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from jaxbearing.data.readers.contents import Contents, Rate
+from jaxbearing.data.readers.contents import Contents, Rate, SpectrumError
+from jaxbearing.data.readers.spacing import WANDER, Spacing, UnevenError, spacing_of
+from jaxbearing.data.readers.stored import EXCERPT, blocks
 from jaxbearing.data.readers.vocabulary import (
     HIGHEST_RATE,
     INDEX,
@@ -19,6 +23,9 @@ AGREEMENT = 1e-3
 ROUGHEST = 5e-3  # a rate that rounding leaves less sure than this, unless round, can only check another
 OTHER_UNITS = (1, 1e3, 1e6, 1e9, 1 / 86400)  # s, ms, us, ns, and the days of spreadsheets
 SHORTEST_RAMP = 8  # so many samples of a signal can rise by chance
+STAMPS_AT_ONCE = 2**19
+UNIX_SECONDS = (9.4e8, 4.2e9)  # the years 2000 to 2100
+LOWEST_UNIX_RATE = 10.0  # below it, the numbers more likely count finer units since a computer started
 
 
 def is_axis(name: str, values: np.ndarray, *, leading: bool) -> bool:
@@ -38,92 +45,83 @@ def is_axis(name: str, values: np.ndarray, *, leading: bool) -> bool:
     return bool(even or (leading and values[-1] > values[0]))
 
 
-def rate_of(name: str, values: np.ndarray, contents: Contents) -> Rate | None:
-    """The rate that an axis gives, if any. An axis with a gap is refused."""
+def rate_of(name: str, contents: Contents, tell: Callable[[str], None]) -> Rate | None:
+    """The rate that an axis gives, if any. A pause is refused, and `tell` is given any notice."""
     key, unit = split_unit(f"{name} {contents.units.get(name, '')}")
     if unit.endswith("hz"):
-        raise DataError(f"column {name!r} is a frequency, so this is a spectrum; export the time waveform")
-    if len(values) < 2 or values.min() == values.max():
+        raise SpectrumError.because(f"column {name!r} is a frequency")
+    head = contents.columns[name][:EXCERPT].astype(np.float64)
+    if len(head) < 2:
         return None
-    times = values.astype(np.float64)
-    if not (TIME.fullmatch(key) or unit) and np.all(times % 1 == 0):
-        steps = np.diff(times)
-        if np.median(steps) == 1:
-            wraps = (steps < 0) & (times[1:] <= 1)
-            _refuse_first((steps != 1) & ~wraps, name, times, contents)
-            return None
-    _check_steps(name, times, resolution := _resolution(times), contents)
-    fit = _fit(name, times, resolution.max(), contents)
-    if fit is None or (is_named(name, INDEX) and not unit):
+    unit = unit or _unix_unit(head)
+    is_counter = not (TIME.fullmatch(key) or unit) and not np.any(head % 1) and np.median(np.diff(head)) == 1
+    spacings = _spacings(name, contents, is_counter=bool(is_counter))
+    _tell_of_slips(name, spacings, contents, tell)
+    paces = {start: spacing.step for start, spacing in spacings.items() if spacing.step}
+    if not paces or is_counter or (is_named(name, INDEX) and not unit):
         return None
-    step, rounding = fit
-    return Rate(
-        f"its column {name!r}", _roundest(1 / step / SECONDS.get(unit, 1), 0), rounding, unit in SECONDS
+
+    step = float(np.mean(list(paces.values())))
+    scatter = max(spacing.scatter for spacing in spacings.values())
+    furthest = max(paces, key=lambda start: abs(paces[start] - step))
+    drift = abs(paces[furthest] / step - 1)
+    if drift > WANDER + scatter:
+        raise _uneven(name, "changes pace", max(furthest, 1), contents)
+    strays = [start + each.strays_at for start, each in spacings.items() if each.strays_at is not None]
+    if strays and scatter > AGREEMENT:
+        tell(f"column {name!r} wanders near {contents.row(name, strays[0])}; read as evenly spaced")
+    # The usual pace of stamps that wander is surer than their scatter says.
+    rounding = min(scatter, ROUGHEST) if strays else scatter
+    hertz = _roundest(1 / step / SECONDS.get(unit, 1), 0)
+    return Rate(f"its column {name!r}", hertz, max(rounding, min(drift, ROUGHEST)), unit in SECONDS)
+
+
+def _unix_unit(times: np.ndarray) -> str:
+    """The unit of times that count from 1970, which their size tells; otherwise nothing."""
+    for unit in ("s", "ms", "us", "ns"):
+        start, step = times[0] * SECONDS[unit], np.diff(times).mean() * SECONDS[unit]
+        if UNIX_SECONDS[0] < start < UNIX_SECONDS[1] and step < 1.01 / LOWEST_UNIX_RATE:
+            return unit
+    return ""
+
+
+def _spacings(name: str, contents: Contents, *, is_counter: bool) -> dict[int, Spacing]:
+    """Of each block of stamps that moves, by its first row. A block overlaps the next by one stamp."""
+    column, spacings = contents.columns[name], {}
+    for rows in blocks(len(column) - 1, STAMPS_AT_ONCE):
+        times = column[rows.start : rows.stop + 1].astype(np.float64)
+        if period := contents.clocks.get(name):
+            times = np.unwrap(times, period=period)
+        if is_counter:
+            steps = np.diff(times)
+            starts_again = (steps < 0) & (times[1:] <= 1)
+            times = np.r_[0, np.cumsum(np.where(starts_again, 1, steps))]
+        try:
+            if times.min() < times.max():
+                spacings[rows.start] = spacing_of(times, exact=is_counter)
+        except UnevenError as error:
+            raise _uneven(name, error.trouble, rows.start + error.position, contents) from None
+    return spacings
+
+
+def _uneven(name: str, trouble: str, position: int, contents: Contents) -> DataError:
+    before, after = contents.columns[name][position - 1 : position + 1]
+    last, first = contents.number(name, position - 1), contents.number(name, position)
+    return DataError(
+        f"column {name!r} {trouble} at {contents.row(name, position)}, from {before:.15g} to {after:.15g}; "
+        f"samples must be in order and evenly spaced, so pick one stretch, as in --rows :{last} or "
+        f"--rows {first}:"
     )
 
 
-def _resolution(times: np.ndarray) -> np.ndarray:
-    """How coarsely each time was rounded: to some decimals, to some digits, or to single precision."""
-    decade = 10 ** np.floor(np.log10(np.maximum(np.abs(times), 1e-30)))
-    probe = np.random.default_rng(0).integers(len(times), size=500)
-    some = times[probe]
-    noise = 4 * np.spacing(np.abs(some))
-
-    def coarsest(scale: np.ndarray | float) -> float:
-        for power in 10.0 ** np.arange(6, -16, -1):
-            grid = power * scale
-            if np.all(np.abs(some - np.round(some / grid) * grid) <= noise):
-                return power
-        return 0.0
-
-    resolution = np.maximum(coarsest(1.0), coarsest(decade[probe]) * decade)
-    if np.all(np.abs(some - some.astype(np.float32)) <= resolution[probe] / 2 + noise):
-        resolution = np.maximum(resolution, np.spacing(np.abs(times).astype(np.float32)))
-    return np.maximum(resolution, np.spacing(np.abs(times)))
-
-
-def _refuse_first(odd: np.ndarray, name: str, times: np.ndarray, contents: Contents) -> None:
-    if odd.any():
-        at = int(odd.argmax())
-        trouble = "has a gap" if times[at + 1] > times[at] else "stands still or runs backwards"
-        raise DataError(
-            f"column {name!r} {trouble} at {contents.row(at + 1)}, from {times[at]:.15g} to "
-            f"{times[at + 1]:.15g}; samples must be in order and evenly spaced, so keep one unbroken stretch"
-        )
-
-
-def _check_steps(name: str, times: np.ndarray, resolution: np.ndarray, contents: Contents) -> None:
-    steps, resolution = np.diff(times), np.maximum(resolution[1:], resolution[:-1])
-    usual = np.quantile(steps, 0.5, method="lower")
-    deviation = np.abs(steps - usual)
-    odd = deviation > 0.75 * usual
-    # Where the step is the last digit, as for 0.0001 s, rounding would show all along, not once or twice.
-    exact = abs(usual - resolution.max()) < 0.01 * usual and odd.sum() <= max(2, len(steps) / 100)
-    if not exact:
-        odd &= deviation > 1.01 * resolution + 2 * np.spacing(np.abs(times).max())
-    _refuse_first(odd | (steps < 0), name, times, contents)
-
-
-def _fit(name: str, times: np.ndarray, resolution: float, contents: Contents) -> tuple[float, float] | None:
-    """The step of the straight line through the times, and its relative uncertainty."""
-    elapsed, index = times - times[0], np.arange(len(times), dtype=np.float64)
-    ticks = np.flatnonzero(np.diff(elapsed)) + 1
-    # A clock much coarser than the step is right only where it ticks.
-    coarse = len(ticks) < len(times) / 2
-    x, y = (index[ticks], elapsed[ticks]) if coarse else (index, elapsed)
-    if len(x) < 2:
-        return None
-    x = x - x.mean()
-    step = float(np.sum(x * y) / np.sum(x * x))
-    residual = elapsed - step * index
-    if np.ptp(residual) > resolution + 0.75 * step:
-        at = int(np.abs(residual - residual.mean()).argmax())
-        raise DataError(
-            f"column {name!r} has a gap or changes pace near {contents.row(at)}; "
-            "samples must be evenly spaced, so keep one unbroken stretch"
-        )
-    scatter = step if coarse else np.ptp(residual)
-    return step, float(scatter / np.ptp(y)) + 1e-9
+def _tell_of_slips(
+    name: str, spacings: dict[int, Spacing], contents: Contents, tell: Callable[[str], None]
+) -> None:
+    slips = [start + int(position) for start, spacing in spacings.items() for position in spacing.slips]
+    if slips:
+        others = f" and in {len(slips) - 1} more places" if slips[1:] else ""
+        place = contents.row(name, slips[0])
+        tell(f"by column {name!r}, a sample is late or lost at {place}{others}; read as evenly spaced")
 
 
 def _roundest(value: float, rounding: float) -> float:
@@ -143,6 +141,8 @@ def settle(rates: list[Rate]) -> float | None:
     ]
     if not sure:
         return None
+    if not all(rate.assumed for rate in sure):
+        rates, sure = ([rate for rate in each if not rate.assumed] for each in (rates, sure))
     best = min(sure, key=lambda rate: rate.rounding)
     for rate in rates:
         scales = (1,) if rate.has_unit else OTHER_UNITS

@@ -1,62 +1,47 @@
-"""Picks the signals out of named variables, as MAT, NumPy and TDMS files hold them."""
+"""Picks the signals out of named variables, as MAT, NumPy and HDF5 files hold them."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxbearing.data.readers import vocabulary
-from jaxbearing.data.readers.contents import Contents, NoSignalError, check_width, distinct, listing, notify
+from jaxbearing.data.readers.contents import (
+    MAX_CHANNELS,
+    Contents,
+    NoSignalError,
+    SpectrumError,
+    check_size,
+    check_width,
+    distinct,
+    listing,
+    notify,
+    sample_type,
+)
+from jaxbearing.data.readers.groups import SETTING, SHORTEST, recorded_together
+from jaxbearing.data.readers.ownership import Keys, entries_by_array
+from jaxbearing.data.readers.stored import Column, columns_of, derived
+from jaxbearing.data.readers.vocabulary import Entry
+from jaxbearing.errors import DataError
 
-SHORTEST = 0.6  # of the longest series; a shorter one is at another rate, or no signal at all
-SETTING = 64  # so few numbers are a date or a calibration, and need no notice
-
-
-def from_variables(variables: Mapping[str, Any], path: Path) -> Contents:
-    entries, arrays, unfit = [], {}, []
-    for keys, value in _leaves(variables, ()):
-        array = np.squeeze(value)
-        if array.ndim == 0:
-            entries.append((keys[-1], str(array)))
-        elif array.dtype.kind in "fiuMm" and array.ndim <= 2 and array.size:
-            arrays[keys] = array
-        elif array.dtype.kind in "fiuc" and array.size > SETTING:
-            unfit.append(".".join(keys))
-    if not arrays:
-        found = f", only complex or many-sided arrays ({listing(unfit)})" if unfit else ""
-        raise NoSignalError(f"holds no vector or matrix of real numbers{found}; save one vector per channel")
-
-    longest = max(max(array.shape) for array in arrays.values())
-    short = {keys: arrays.pop(keys) for keys in list(arrays) if max(arrays[keys].shape) < SHORTEST * longest}
-    unfit += [".".join(keys) for keys, array in short.items() if array.size > SETTING]
-    if unfit:
-        notify(path, f"left out {listing(unfit)}: complex, many-sided, or far shorter than the other series")
-    check_width(sum(min(array.shape) if array.ndim == 2 else 1 for array in arrays.values()))
-
-    names: list[str] = []
-    series: list[np.ndarray] = []
-    uses = Counter(keys[-1] for keys in arrays)
-    alone = (
-        sum(not vocabulary.is_named(keys[-1], vocabulary.TIME) and keys[-1] != "t" for keys in arrays) == 1
-    )
-    for keys, array in arrays.items():
-        name = keys[-1] if uses[keys[-1]] == 1 and not keys[-1].isdigit() else ".".join(keys)
-        columns = [array] if array.ndim == 1 else array.T if array.shape[0] >= array.shape[1] else array
-        numbers = map(str, range(1, len(columns) + 1))
-        names += [name] if array.ndim == 1 else numbers if alone else (f"{name}.{n}" for n in numbers)
-        series.extend(columns)
-    contents = Contents(dict(zip(distinct(names), series, strict=True)), *vocabulary.stated(entries))
-    for name, values in contents.columns.items():
-        if values.dtype.kind in "Mm":
-            contents.columns[name] = (values - values[0]) / np.timedelta64(1, "s")
-            contents.units[name] = "s"
-            contents.clocks.append(name)
-    return contents
+MAX_ARRAYS = 2048
 
 
-def _leaves(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+class StoredArray(NamedTuple):
+    """An array in a file. `read` takes a slice for each axis."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[tuple[slice, ...]], np.ndarray]
+
+
+Array = np.ndarray | StoredArray
+
+
+def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     """The arrays and scalars inside structs, cells and record arrays, each with its path."""
     if isinstance(value, np.ndarray) and value.dtype.names:
         value = {name: value[name] for name in value.dtype.names}
@@ -65,6 +50,123 @@ def _leaves(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
     if isinstance(value, Mapping):
         for key, item in value.items():
             if not key.startswith(("__", "#")):
-                yield from _leaves(item, (*keys, key))
-    elif isinstance(value, np.ndarray | np.generic | str | int | float):
+                yield from leaves(item, (*keys, key))
+    elif isinstance(value, np.ndarray | StoredArray | np.generic | str | bytes | int | float):
         yield keys, value
+
+
+def from_variables(variables: Iterable[tuple[Keys, Any]], path: Path) -> list[Contents]:
+    """The groups of series among the `leaves` of a file."""
+    scalars, arrays = _sort_out(variables, path)
+    entries = entries_by_array(scalars, {keys: max(array.shape) for keys, array in arrays.items()})
+    rpm = vocabulary.stated_rpm([(keys[-1], value) for keys, value in scalars.items()])
+    series = []
+    for keys, names in _column_names(arrays).items():
+        columns = dict(zip(names, _columns(arrays[keys]), strict=True))
+        series.append((Contents(columns, rpm=rpm), entries[keys]))
+        if arrays[keys].dtype.kind in "Mm":
+            count_seconds(series[-1][0])
+    return timed_groups(series, path)
+
+
+def timed_groups(series: Sequence[tuple[Contents, Sequence[Entry]]], path: Path) -> list[Contents]:
+    """Give each series the rate that its settings state, leave spectra out, and group the rest."""
+    waveforms = []
+    spectra: dict[str, SpectrumError] = {}
+    for contents, entries in series:
+        try:
+            contents.rates = vocabulary.stated_rates(entries)
+            waveforms.append(contents)
+        except SpectrumError as error:
+            spectra |= dict.fromkeys(contents.columns, error)
+    if spectra and not waveforms:
+        raise next(iter(spectra.values()))
+    if spectra:
+        notify(path, f"left out {listing(spectra)}: spectra, and not time waveforms")
+    return recorded_together(waveforms)
+
+
+def count_seconds(contents: Contents) -> None:
+    """Turn columns of dates or durations into seconds since their start."""
+    for name, column in contents.columns.items():
+        start = column[:1][0]
+        contents.columns[name] = derived(lambda x, start=start: (x - start) / np.timedelta64(1, "s"), column)
+        contents.units[name] = "s"
+        contents.clocks[name] = None
+
+
+def short_names(paths: Sequence[Keys], among: Iterable[Keys]) -> list[str]:
+    """The last part of each path, where that tells it from all those `among` which it lies."""
+    uses = Counter(keys[-1] for keys in among)
+    return [keys[-1] if uses[keys[-1]] <= 1 and not keys[-1].isdigit() else ".".join(keys) for keys in paths]
+
+
+def _sides(array: Array) -> list[int]:
+    """The sizes other than 1, longest first."""
+    return sorted((size for size in array.shape if size != 1), reverse=True)
+
+
+def _sort_out(variables: Iterable[tuple[Keys, Any]], path: Path) -> tuple[dict[Keys, str], dict[Keys, Array]]:
+    """The scalars as text, and the vectors and matrices of real numbers."""
+    scalars, arrays, unfit = {}, {}, []
+    for keys, value in variables:
+        array = value if isinstance(value, StoredArray) else np.asarray(value)
+        size = math.prod(array.shape)
+        if isinstance(array, np.ndarray) and size == 1:
+            scalar = array.reshape(())[()]
+            scalars[keys] = scalar.decode(errors="replace") if isinstance(scalar, bytes) else str(scalar)
+        elif array.dtype.kind in "fiuMm" and len(_sides(array)) <= 2 and size:
+            arrays[keys] = array
+        elif array.dtype.kind in "fiuc" and size > SETTING:
+            unfit.append(keys)
+    if not arrays:
+        found = f", only complex or many-sided arrays ({listing(map('.'.join, unfit))})" if unfit else ""
+        raise NoSignalError(f"holds no vector or matrix of real numbers{found}; save one vector per channel")
+
+    longest = max(max(array.shape) for array in arrays.values())
+    for keys, array in list(arrays.items()):
+        length, width = [*_sides(array), 1][:2]
+        if length >= SHORTEST * longest:
+            check_width(width)
+        elif width > MAX_CHANNELS:
+            unfit.append(keys)
+            del arrays[keys]
+        elif length <= SETTING and len(arrays) > MAX_ARRAYS:
+            del arrays[keys]
+    if len(arrays) > MAX_ARRAYS:
+        raise DataError(f"has {len(arrays)} arrays, over the limit of {MAX_ARRAYS}; save the signals alone")
+    numbers = [array for array in arrays.values() if array.dtype.kind in "fiu"]
+    check_size(sum(math.prod(array.shape) * sample_type(array.dtype).itemsize for array in numbers))
+    if unfit:
+        notify(path, f"left out {listing(map('.'.join, unfit))}: complex, many-sided or too wide")
+    return scalars, arrays
+
+
+def _column_names(arrays: dict[Keys, Array]) -> dict[Keys, list[str]]:
+    """A matrix's columns are numbered, after its name unless it is the file's one long signal."""
+    longest = max(max(array.shape) for array in arrays.values())
+    long = [keys for keys, array in arrays.items() if max(array.shape) >= SHORTEST * longest]
+    series = [keys for keys, array in arrays.items() if keys in long or max(array.shape) > SETTING]
+    signals = [keys for keys in long if not vocabulary.is_time(keys[-1])]
+    names = {}
+    for (keys, array), name in zip(arrays.items(), short_names(list(arrays), series), strict=True):
+        numbers = map(str, range(1, [*_sides(array), 0][1] + 1))
+        names[keys] = [number if signals == [keys] else f"{name}.{number}" for number in numbers] or [name]
+    # The long signals are named first, so that a setting never takes a name from one.
+    order = [*long, *(keys for keys in arrays if keys not in long)]
+    unique = iter(distinct(name for keys in order for name in names[keys]))
+    return {keys: [next(unique) for _ in names[keys]] for keys in order}
+
+
+def _columns(array: Array) -> list[Column]:
+    """Samples run along the longer side."""
+    length, width = [*_sides(array), 1][:2]
+    axis = array.shape.index(length)
+
+    def upright(values: np.ndarray) -> np.ndarray:
+        return np.moveaxis(values, axis, 0).reshape(-1, width)
+
+    if isinstance(array, np.ndarray):
+        return list(upright(array).T)
+    leading = (slice(None),) * axis
+    return columns_of(lambda start, stop: upright(array.read((*leading, slice(start, stop)))), length, width)

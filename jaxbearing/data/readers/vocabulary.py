@@ -1,20 +1,24 @@
 """What people and instruments call times, rates and speeds, and how they write their values."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 
-from jaxbearing.data.readers.contents import Rate
+from jaxbearing.data.readers.contents import Rate, SpectrumError
+
+Entry = tuple[str, str]  # the name and the value of a setting
 
 # Outside these rates in Hz, a number without a unit was not in seconds or hertz.
 LOWEST_RATE, HIGHEST_RATE = 100.0, 1e7
 
+HALF_DAY = 12 * 3600.0  # after which a time of day may start again
 SECONDS = {
     name: seconds
     for seconds, names in {
         1.0: "s sec secs second seconds sek sekunden 秒",
-        1e-3: "ms msec millis millisec millisecond milliseconds 毫秒",
-        1e-6: "us μs usec μsec micros microsec microsecond microseconds",
-        1e-9: "ns nsec nanos nanosecond nanoseconds",
+        1e-3: "ms msec msecs millis millisec millisecond milliseconds 毫秒",
+        1e-6: "us μs usec usecs μsec micros microsec microsecond microseconds",
+        1e-9: "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
         60.0: "min mins minute minutes",
         3600.0: "h hr hour hours",
     }.items()
@@ -30,18 +34,33 @@ HERTZ = {
     "ksa": 1e3,
     "ksps": 1e3,
     "mhz": 1e6,
+    "msa": 1e6,
+    "msps": 1e6,
 }
 
 TIME = re.compile(
     r"(x ?)?((rel|relative|abs|absolute|elapsed|date|unix|epoch) ?)?"
     r"(time|times|time ?stamps?|zeit|temps|tiempo|tempo|时间|時間|время|seconds|millis|micros)"
+    r"|(milli|micro|nano)?seconds elapsed"
 )
 INDEX = re.compile(r"index|idx|row|counter|no|nr|num|n|i|id|seq|unnamed 0|samples?( ?(index|no|nr|number))?|")
 RATE = re.compile(
     r"fs|sr|f s|s ?rate|sfreq|odr|(sample|sampling|samp|scan|data|acquisition) ?(rate|freq|frequency)"
     r"|samples per second|abtast(rate|frequenz)|采样频?率"
 )
-STEP = re.compile(r"dt|delta ?[xt]|x axis step|time ?step|(sample|sampling) ?(interval|period)|wf increment")
+STEP = re.compile(
+    r"dt|delta ?(x|t|time)|[xt] ?delta|x axis step|time ?step|(sample|sampling) ?period"
+    r"|(sample|sampling|x|t|wf|horiz|horizontal|abscissa) ?(interval|inc|incr|increment)"
+)
+# These may also mean the length of a record, or the time between two records.
+VAGUE_STEP = re.compile(r"(time ?)?(increment|interval)|ts|(sample|sampling) ?time|abtast(intervall|zeit)")
+LOWEST_VAGUE_RATE = 10.0
+AXIS_UNIT = re.compile(
+    r"(wf )?(x|horizontal) ?(axis |values )?(quantity label|units?( string| label)?|dimension)"
+)
+SENSOR = re.compile(
+    r"(sensor|channel|chan|ch|axis|variable|signal|tag|device|kanal)( ?(id|no|nr|number|name|type))?"
+)
 RPM = re.compile(r"((shaft|rotation|motor) )?(speed )?rpm")
 # These accompany a signal, and may rise steadily without being time.
 OPERATING = re.compile(r"\b(rpm|speed|load|torque|temp|temperature|angle|label|class|target|tacho?)\b")
@@ -73,6 +92,14 @@ def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
     return any(pattern.fullmatch(split_unit(name)[0]) for pattern in patterns)
 
 
+def is_time(name: str) -> bool:
+    return name == "t" or is_named(name, TIME)
+
+
+def is_frequency(unit: str) -> bool:
+    return bool(re.fullmatch(r"[km]?hz|hertz|frequency|cpm", " ".join(words(unit))))
+
+
 def is_operating(name: str) -> bool:
     return bool(OPERATING.search(" ".join(words(name))))
 
@@ -83,7 +110,10 @@ def is_unit(text: str) -> bool:
 
 def quantity(text: str) -> tuple[Decimal, str] | None:
     """The number that starts a text such as `25,6 kHz`, `12,000 Hz` or `8.3e-5`, and the unit after it."""
-    grouped = r"[1-9]\d?[, '\xa0\u202f]\d{3}(?:[.,]\d+)?(?!\d|\s*[kKM])|[1-9]\d\d[, ]000(?=\s*Hz)"
+    grouped = (
+        r"[1-9]\d?[, '\xa0\u202f]\d{3}(?:[.,]\d+)?(?![\deE]|\s*[kKM])"
+        r"|[1-9]\d\d[, ]000(?=\s*Hz)|[1-9]\d{0,2}\.\d{3},\d+"
+    )
     plain = r"\d{1,20}(?:[.,]\d{1,30})?(?:[eE][-+]?\d{1,3})?"
     match = re.match(rf"\+?(?:({grouped})|({plain}))[\s,;(\[]*([^\W\d_]*)", text.strip())
     if not match:
@@ -92,8 +122,8 @@ def quantity(text: str) -> tuple[Decimal, str] | None:
     return Decimal(digits.replace(",", ".")), match[3].casefold()
 
 
-def stated_rate(name: str, value: str) -> Rate | None:
-    """The rate that a metadata entry gives, if it is about that."""
+def stated_rate(name: str, value: str, axis_unit: str = "") -> Rate | None:
+    """The rate that a metadata entry gives, if it is about that. A step without a unit is in `axis_unit`."""
     key, unit = split_unit(name)
     if not (found := quantity(value)) or not 1e-30 < found[0] < 1e30:
         return None
@@ -101,16 +131,29 @@ def stated_rate(name: str, value: str) -> Rate | None:
     if RATE.fullmatch(key):
         scale = HERTZ.get(found[1]) or HERTZ.get(unit)
         return Rate(source, float(number) * (scale or 1), has_unit=scale is not None)
-    if STEP.fullmatch(key):
-        scale = SECONDS.get(found[1]) or SECONDS.get(unit)
-        digits = int("".join(map(str, number.as_tuple().digits)))
-        rounding = 0.5 / digits if digits > 9 else 0.0  # 0.0001 is as a rule exact, and 0.000039 is not
-        return Rate(source, float(1 / number / Decimal(str(scale or 1))), rounding, scale is not None)
-    return None
+    if not is_named(name, STEP, VAGUE_STEP):
+        return None
+    scale = SECONDS.get(found[1]) or SECONDS.get(unit)
+    if scale is None and (number, SECONDS.get(axis_unit)) != (1, 1):  # 1 s is written where none is known
+        scale = SECONDS.get(axis_unit)
+    digits = int("".join(map(str, number.as_tuple().digits)))
+    rounding = 0.5 / digits if digits > 9 else 0.0  # 0.0001 is as a rule exact, and 0.000039 is not
+    rate = Rate(source, float(1 / number / Decimal(str(scale or 1))), rounding, scale is not None)
+    return rate if STEP.fullmatch(key) or rate.hertz > LOWEST_VAGUE_RATE else None
 
 
-def stated(entries: list[tuple[str, str]]) -> tuple[list[Rate], float | None]:
-    """The sample rates and the rpm among metadata entries."""
-    rates = [rate for name, value in entries if (rate := stated_rate(name, value))]
+def stated_rates(entries: Sequence[Entry]) -> list[Rate]:
+    """The sample rates among metadata entries. Entries that describe a spectrum are refused."""
+    axis_unit = ""
+    for name, value in entries:
+        if is_named(name, AXIS_UNIT):
+            if is_frequency(value):
+                raise SpectrumError.because(f"its {name!r} is {value!r}")
+            spelled = " ".join(words(value))
+            axis_unit = spelled if spelled in SECONDS else axis_unit
+    return [rate for name, value in entries if (rate := stated_rate(name, value, axis_unit))]
+
+
+def stated_rpm(entries: Sequence[Entry]) -> float | None:
     speeds = (quantity(value) for name, value in entries if is_named(name, RPM))
-    return rates, next((float(found[0]) for found in speeds if found and 10 <= found[0] < 1e7), None)
+    return next((float(found[0]) for found in speeds if found and 10 <= found[0] < 1e7), None)

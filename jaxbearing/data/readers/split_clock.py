@@ -1,0 +1,127 @@
+"""A clock that is split over several columns, such as hour, minute, second and microsecond."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from jaxbearing.data.readers.contents import Contents
+from jaxbearing.data.readers.stored import EXCERPT, derived
+from jaxbearing.data.readers.timing import SHORTEST_RAMP, UNIX_SECONDS
+from jaxbearing.data.readers.vocabulary import SECONDS, is_operating, words
+
+Parts = dict[str, float]  # the seconds that each column counts, coarsest first
+Heads = dict[str, np.ndarray]
+
+HOUR, MINUTE = 3600.0, 60.0
+PERIODS = {HOUR: 24 * HOUR, MINUTE: HOUR}  # after which a clock with this coarsest part starts again
+CALENDAR = re.compile(r"(?i)years?|months?|days?|date")
+FIRST_COLUMNS = 5  # a clock without names starts among these, after an index or a date
+
+
+def with_joined_clock(contents: Contents) -> Contents:
+    """The contents with one time column in place of the columns of a split clock."""
+    if contents.only_signals or len({len(column) for column in contents.columns.values()}) != 1:
+        return contents
+    if len(contents.columns) < 3 or contents.length < 2:
+        return contents
+    heads = {name: column[:EXCERPT] for name, column in contents.columns.items()}
+    named = _by_name(heads, contents)
+    parts = next((parts for parts in (named, *_by_position(heads)) if _is_clock(parts, heads)), None)
+    if parts is None:
+        return contents
+
+    first, *_, last = parts
+    has_carried = np.any(np.diff(heads[last].astype(np.float64)) < 0)
+    name = f"{first} to {last}"
+    dropped = {*parts, *_calendar(first, heads)}
+    columns = {key: column for key, column in contents.columns.items() if key not in dropped}
+    if parts is named or has_carried or np.median(np.diff(heads[last])) != 1:
+        clock = derived(lambda *values: _seconds(parts, values), *(contents.columns[key] for key in parts))
+    else:  # it may as well be an index beside constants, and so tells no rate
+        clock, name = derived(np.asarray, contents.columns[last]), "index"
+    period = contents.clocks.get(first) or PERIODS.get(parts[first])
+    if period is None and heads[first].max() < MINUTE:
+        period = MINUTE
+    return replace(
+        contents,
+        columns={name: clock} | columns,
+        units=contents.units | {name: "s" if parts is named or has_carried else ""},
+        lines=contents.lines | ({name: contents.lines[last]} if contents.lines else {}),
+        clocks={key: value for key, value in contents.clocks.items() if key in columns} | {name: period},
+    )
+
+
+def _seconds(parts: Parts, values: tuple[np.ndarray, ...]) -> np.ndarray:
+    return np.sum([scale * x.astype(np.float64) for scale, x in zip(parts.values(), values, strict=True)], 0)
+
+
+def _by_name(heads: Heads, contents: Contents) -> Parts:
+    """The columns that are named after units of time, or hold times of day."""
+    units = {name: (words(f"{name} {contents.units.get(name, '')}") or [""])[-1] for name in heads}
+    parts = {name: SECONDS[unit] for name, unit in units.items() if unit in SECONDS}
+    return dict(sorted(parts.items(), key=lambda part: -part[1]))
+
+
+def _by_position(heads: Heads) -> Iterator[Parts]:
+    """Neighbours that may be hour, minute, second and a fraction; or seconds and a fraction."""
+    names = list(heads)
+    for count in (4, 3, 2):
+        for start in range(min(FIRST_COLUMNS, len(names) - count)):
+            run = names[start : start + count]
+            if any(map(is_operating, run)):
+                continue
+            fraction = _fraction(heads[run[-1]])
+            if count > 2:
+                yield dict(zip(run, (HOUR, MINUTE, 1.0, fraction), strict=False))
+            elif heads[run[0]][0] > UNIX_SECONDS[0] or _carries(heads[run[0]], heads[run[1]]):
+                yield {run[0]: 1.0, run[1]: fraction}
+
+
+def _fraction(values: np.ndarray) -> float:
+    """The seconds that a column counts which stays below one second: by where it starts again, or by size."""
+    largest = float(values.max())
+    starts_again = np.any(values[1:] < values[:-1])
+    per_second = (10.0**power for power in range(0, 10, 1 if starts_again else 3))
+    return 1 / next((count for count in per_second if largest <= count), 1e9)
+
+
+def _carries(coarse: np.ndarray, fine: np.ndarray) -> bool:
+    """Whether the coarse column counts up just where the fine one starts again, near a power of ten."""
+    starts_again = fine[1:] < fine[:-1]
+    fills_a_second = fine.max() * _fraction(fine) > 0.98
+    return bool(
+        starts_again.any() and fills_a_second and np.array_equal(coarse[1:] != coarse[:-1], starts_again)
+    )
+
+
+def _is_clock(parts: Parts, heads: Heads) -> bool:
+    """Whether each part fits into the one before it, and together they keep moving forward."""
+    if len(set(parts.values())) != len(parts) or len(parts) < 2:
+        return False
+    for coarse, fine in pairwise(parts):
+        is_whole = not np.any(heads[coarse] % 1) and heads[coarse].min() >= 0
+        if not (
+            is_whole and 0 <= heads[fine].min() <= heads[fine].max() <= 1.0001 * parts[coarse] / parts[fine]
+        ):
+            return False
+    first, *_, last = parts
+    if parts[first] == HOUR and heads[first].max() > 24:
+        return False
+    steps = np.diff(_seconds(parts, tuple(heads[name] for name in parts)))
+    back, forth = int(np.sum(steps < 0)), int(np.sum(steps > 0))
+    if parts[last] < 1 and heads[last].min() == heads[last].max():
+        return False
+    in_whole_seconds = parts[last] == 1 and forth > 0 and not back
+    return bool(in_whole_seconds or forth >= max(min(SHORTEST_RAMP, len(steps)), 50 * back))
+
+
+def _calendar(first: str, heads: Heads) -> list[str]:
+    """The columns of the date: those named so, or the three before the clock if one of them is a year."""
+    names = list(heads)
+    before = names[: names.index(first)][-3:]
+    is_date = all(not np.any(heads[name] % 1) and len(np.unique(heads[name])) <= 2 for name in before)
+    has_year = any(1970 <= heads[name][0] <= 2100 for name in before)
+    return [name for name in names if CALENDAR.fullmatch(name) or (is_date and has_year and name in before)]
