@@ -73,7 +73,9 @@ class Setup:
     def load_recordings(self) -> list[Recording]:
         """Under the `condition` protocol, a public dataset gives its classes at every load or speed."""
         dataset, conditions = self.dataset_name, self.conditions
-        load = partial(load_dataset, dataset, source=self.source, sample_rate=self.sample_rate)
+        load = partial(
+            load_dataset, dataset, source=self.source, sample_rate=self.sample_rate, prefer=self.channel
+        )
         if self.config or not (conditions or self.protocol == "condition"):
             return _only(conditions, load(config=self.config))
         if dataset != "cwru":
