@@ -18,7 +18,7 @@ from jaxbearing.errors import ArgumentError, DataError
 
 LEAST_TURNS = 10
 MOST_TURNS = 400  # in one stretch, over which the speed must be steady
-LONGEST_STRETCH = 2**22  # samples, unless a stretch would then have under FEWEST_TURNS
+LONGEST_STRETCH = 3 * 2**20  # samples, unless a stretch would then have under FEWEST_TURNS
 FEWEST_TURNS = 50
 SAMPLES_PER_IMPACT = 8
 SILENT_STEPS = 16

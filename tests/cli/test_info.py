@@ -2,7 +2,9 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 
+import numpy as np
 import pytest
 
 from jaxbearing.cli.errors import user_errors
@@ -45,6 +47,7 @@ def test_one_bad_file_does_not_stop_the_others(path, capsys):
         (["--sample-rate", "2000"], "1000 Hz by its column 'time'"),
         (["--channel", "c"], "no channel 'c'"),
         (["--jsno"], "--jsno"),
+        (["--rows", "5"], "FIRST:LAST"),
     ],
 )
 def test_a_mistake_is_one_line(path, capsys, options, cause):
@@ -94,3 +97,24 @@ def test_a_closed_pipe_is_quiet(path):
     result = run("info", path, stdout=writer)
     os.close(writer)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_rows_pick_a_stretch(tmp_path, capsys):
+    np.save(tmp_path / "a.npy", [np.nan, 1, 7, np.nan])
+    main(["info", str(tmp_path / "a.npy"), "--rows", "2:3", "--json"])
+    assert json.loads(capsys.readouterr().out)["channels"]["1"] == pytest.approx(
+        {"samples": 2, "rms": 5, "mean": 4, "std": 3}
+    )
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e300])
+def test_a_long_file_is_measured_in_blocks(tmp_path, capsys, scale):
+    samples = np.random.default_rng(0).normal(1e3, 1, 10**6) + np.linspace(0, 9, 10**6) ** 2 % 5
+    np.save(tmp_path / "a.npy", scale * samples)
+    tracemalloc.start()
+    main(["info", str(tmp_path / "a.npy"), "--json"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    level = json.loads(capsys.readouterr().out)["channels"]["1"]
+    assert (level["mean"], level["std"]) == pytest.approx((scale * samples.mean(), scale * samples.std()))
+    assert peak < samples.nbytes

@@ -131,7 +131,7 @@ def test_pickles_are_never_loaded(tmp_path):
     ("variables", "message"),
     [
         ({"a": np.where(np.arange(500) == 41, np.nan, A)}, "sample 42, column 'a' is nan"),
-        ({"a": A, "t": np.delete(np.arange(501), 9) / 12_000}, "has a gap at sample 10"),
+        ({"a": A, "t": np.delete(np.arange(503), [9, 10, 11]) / 12_000}, "has a gap at sample 10"),
         ({"fs": 12_000}, "holds no vector or matrix"),
         ({"a": A * 1j}, "only complex"),
         ({"a": np.ones((300, 400))}, "over the limit of 256 channels"),

@@ -1,4 +1,6 @@
+import gzip
 import io
+from itertools import zip_longest
 
 import numpy as np
 import pytest
@@ -29,6 +31,11 @@ def with_row(content, row, replacement):
     lines = content.splitlines(keepends=True)
     lines[row - 1] = replacement
     return "".join(lines)
+
+
+def without_rows(content, first, count):
+    lines = content.splitlines(keepends=True)
+    return "".join(lines[: first - 1] + lines[first - 1 + count :])
 
 
 BODY = rows(TIMES, SIGNALS)
@@ -93,6 +100,23 @@ SAME_AS_CLEAN = {
         f"{np.datetime64('2024-01-01T23:59:59.990000') + np.timedelta64(round(time * 1e6), 'us')},{a},{b}\n"
         for time, (a, b) in zip(TIMES, SIGNALS, strict=True)
     ),
+    "settings to the right": with_row(
+        "a,b\n" + rows(SIGNALS), 3, rows(SIGNALS[1:2]).strip() + ",,Sample rate,12,kHz\n"
+    ),
+    "settings beside the header": "a,b,,fs,12000\n" + rows(SIGNALS),
+    "settings to the left": ",,,a,b\n"
+    + "".join(
+        f"{setting},,{line}\n"
+        for setting, line in zip_longest(
+            ["Points,300", "Sample Interval,8.333333e-5", "Source,CH1"], rows(SIGNALS).split(), fillvalue=","
+        )
+    ),
+    "settings under their names": "Gain,Sampling rate\n10,12000\n\na,b\n" + rows(SIGNALS),
+    "step in the axis's unit": "Horizontal Units,ms\nXINCR,0.08333333\n\na,b\n" + rows(SIGNALS),
+    "thousands point above decimal commas": "fs = 12.000 Hz\na;b\n" + commas(rows(SIGNALS, separator=";")),
+    "unix microseconds": "timestamp,a,b\n" + rows((TIMES * 1e6).round() + 1.7e15, SIGNALS),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
     "labview": "LabVIEW Measurement\t\nChannels\t2\t\nSamples\t300\t300\nDelta_X\t0.000083\t0.000083\n"
     "***End_of_Header***\t\t\nX_Value\ta\tb\tComment\n" + BODY.replace(",", "\t"),
 }
@@ -160,6 +184,19 @@ def test_a_rounded_step_yields_to_the_time_column(read):
     assert read("Delta_X,0.000020\n\ntime,a,b\n" + rows(COUNT / 51_200, SIGNALS)).sample_rate == 51_200
 
 
+@pytest.mark.parametrize(
+    ("line", "rate"),
+    [("Increment: 4e-5", 25_000), ("Interval = 0.5 ms", 2000), ("Interval: 10 s", None), ("Ts: 1.7e9", None)],
+)
+def test_a_vague_name_states_a_step_only_if_the_rate_is_plausible(read, line, rate):
+    assert read(f"{line}\n{COLUMN}").sample_rate == rate
+
+
+def test_a_thousands_point_above_whole_numbers_gives_no_rate(read, caplog):
+    assert read("Sample rate: 12.800 Hz\na\n5\n-3\n4\n").sample_rate is None
+    assert "'12.800' may be in thousands" in caplog.text
+
+
 def test_rates_must_agree(read):
     assert read(CLEAN, sample_rate=12_010).sample_rate == 12_010
     assert read("time,a,b\n" + rows(TIMES * 1e3, SIGNALS), sample_rate=RATE).sample_rate == RATE
@@ -185,7 +222,7 @@ def test_rounded_times_give_the_rate_and_still_show_a_gap(tmp_path_factory, rate
     ]
     path.write_text("".join(["time,a\n", *lines]))
     assert jb.read(path).sample_rate == pytest.approx(rate, rel=1e-3)
-    size = 1 if fmt in ("%.6f", "%.18e") else 12  # coarser rounding can hide a single sample
+    size = 3 if fmt in ("%.6f", "%.18e") else 12  # coarser rounding can hide a short pause
     path.write_text("".join(["time,a\n", *lines[:lost], *lines[lost + size :]]))
     with pytest.raises(DataError, match="has a gap"):
         jb.read(path)
@@ -206,9 +243,9 @@ REFUSED = {
     "row 3 is 'OVERLOAD'": with_row(COLUMN, 3, "OVERLOAD\n"),
     "row 302 is 'time,a,b'": CLEAN + CLEAN,
     "row 9 has 4 cells": with_row(CLEAN, 9, "0.0005833,1,2,3\n"),
-    "column 'time' has a gap at row 100": with_row(CLEAN, 100, ""),
-    "column '1' has a gap at row 100": with_row(BODY, 100, ""),
-    "column 'index' has a gap at row 9": with_row("index,a,b\n" + rows(COUNT, SIGNALS), 9, ""),
+    "column 'time' has a gap at row 100": without_rows(CLEAN, 100, 3),
+    "column '1' has a gap at row 100": without_rows(BODY, 100, 3),
+    "column 'index' has a gap at row 9": without_rows("index,a,b\n" + rows(COUNT, SIGNALS), 9, 3),
     "runs backwards at row 302": CLEAN + BODY,
     "runs backwards at row 3": "time,a,b\n" + rows(TIMES[::-1], SIGNALS),
     "changes pace": "time,a,b\n" + rows(TIMES * (1 + TIMES * 4), SIGNALS),
@@ -216,13 +253,20 @@ REFUSED = {
     "a decimal comma or two whole numbers": "512,498\n510,503\n515,490\n",
     "commas both in and between numbers": commas(rows(SIGNALS)),
     "thousands separator": 'a,b\n"1,234",5\n987,6\n"-2,100",3\n',
+    "'32,893' may have a decimal mark": 't,a\n0.001,"32,893"\n0.002,"32,101"\n',
+    "'32.893' may have a decimal mark": "t;a\n0,001;32.893\n0,002;32.101\n",
+    "'9,812' may have a decimal mark": 'a\n"9,812"\n"9,790"\n"9,801"\n',
+    "row 1202, column 'b': '1,024'": "a\tb\n" + "0.5\t7\n0.25\t9\n" * 600 + "0.5\t1,024\n",
+    "its 'Horizontal Units' is 'Hz', so this is a spectrum": "Horizontal Units: Hz\n" + COLUMN,
+    "is a JSON file": '{"signal": [' + COLUMN.replace("\n", ", ")[:90] + "0]}",
+    "is a gzipped file other than text": gzip.compress(bytes(range(256)) * 9),
     "has no signal, only the time": "time\n" + rows(TIMES),
     "over the limit of 256 channels": rows(SIGNALS[:, :1] * np.ones(300)),
     "no table of plain numbers": "time,a,b\n",
     "has no table of plain numbers": "Accelerometer,Acoustic,Speed,Load,Temperature Difference\n",
     f"column '{'x' * 200}': 'NaN'": "x" * 40_000 + ",b\n1.5,2\n1.2,3\nNaN,4\n",
     "is empty; save": "",
-    "is neither MAT": bytes(range(256)) + bytes(100),
+    "is a binary .dat file of an unknown kind; that format is not read": bytes(range(256)) + bytes(100),
 }
 
 

@@ -1,5 +1,7 @@
 """The verdict on simulated signals."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from experiments.diagnosis_check import healthy_machine, simulated_faults, tally
-from jaxbearing import Geometry, JaxbearingError, Recording, diagnose, simulate
+from jaxbearing import Geometry, JaxbearingError, Recording, diagnose, read, simulate
 from jaxbearing.bearings import CATALOGUE, FAULT_TYPES
+from jaxbearing.diagnosis import verdict
 
 RATE = 8000
 TIME = np.arange(3 * RATE) / RATE
@@ -169,3 +172,18 @@ def test_noise_is_no_fault_at_any_geometry_speed_and_length(balls, share, angle,
 def test_what_is_missing_is_named(recording, arguments, message):
     with pytest.raises(JaxbearingError, match=message):
         diagnose(recording, **{"rpm": 1800, "bearing": 6205} | arguments)
+
+
+def test_a_streamed_channel_is_judged_a_stretch_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(verdict, "LONGEST_STRETCH", len(FAULTY))
+    peaks = []
+    for repeats in (3, 8):
+        np.save(tmp_path / "a.npy", np.tile(FAULTY, repeats))
+        tracemalloc.start()
+        result = diagnose(read(tmp_path / "a.npy", sample_rate=RATE, stream=True), rpm=1800, bearing="6205")[
+            "1"
+        ]
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert result.reason.endswith(f"Of {repeats} stretches of 3 s: outer in {repeats}.")
+    assert peaks[1] < 1.2 * peaks[0]

@@ -1,6 +1,7 @@
 """The names and units of a text table's columns."""
 
 import re
+from itertools import pairwise
 
 from jaxbearing.data.readers.cells import BLANK, Kind, is_comment, kind_of, split
 from jaxbearing.data.readers.vocabulary import INDEX, RATE, SECONDS, STEP, TIME, is_named, is_unit
@@ -32,11 +33,13 @@ def titles_of(line: str, separator: str, width: int) -> list[str] | None:
 
 def names_and_units(above: list[str], separator: str, width: int) -> tuple[list[str], list[str]]:
     """The names and the units in the lines above a table."""
-    found = [titles for line in above[-50:] if (titles := titles_of(line, separator, width))]
+    lines = [titles_of(line, separator, width) for line in above[-50:] if line.strip(BLANK)]
+    found = [titles for titles in lines if titles]
     units: list[str] = []
     if len(found) > 1:
         cells = [cell for cell in found[-1] if cell] or [""]
-        mostly_units = 2 * sum(map(is_unit, cells)) >= len(cells)
+        follows_names = (found[-2], found[-1]) in pairwise(lines)
+        mostly_units = sum(map(is_unit, cells)) >= len(cells) / (2 if follows_names else 1)
         if cells[0] in SECONDS or (mostly_units and not re.match(r"(?i)t$|time", cells[0])):
             units = found.pop()
     complete = [titles for titles in found if all(titles[1:])]

@@ -55,9 +55,10 @@ class Layout:
         return list(islice(rows_of(self.head, self.separator, self.kinds, self.start), most))
 
 
-def find_layout(head: list[str]) -> Layout:
+def find_layout(head: list[str], separator: str | None = None) -> Layout:
+    """`separator` is given where the format states it."""
     sample = _sample(head)
-    layout = _lay_out(head, _separator(head, sample))
+    layout = _lay_out(head, separator or _separator(head, sample))
     is_one_number = layout.kinds == [Kind.NUMBER] and "," in sample[-1]
     if is_one_number and marks.has_two_integer_columns(head, layout.rows(), layout.names, layout.start):
         layout = _lay_out(head, ",")

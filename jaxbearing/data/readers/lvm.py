@@ -44,7 +44,7 @@ class Headers:
     """Takes the headers out of the text, so that one plain table is left, and then says what they state."""
 
     def __init__(self, separator: str) -> None:
-        self._separator = separator
+        self.separator = separator
         self._segments = [Segment()]
 
     @classmethod
@@ -78,7 +78,7 @@ class Headers:
         return HEADER_LINE.sub("", text)
 
     def _note(self, line: str, number: int) -> None:
-        if not (cells := split(line, self._separator)):
+        if not (cells := split(line, self.separator)):
             return
         segment = self._segments[-1]
         segment.settings[cells[0]] = cells

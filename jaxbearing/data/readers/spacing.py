@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 ODD_STEP = 0.5  # of the usual step: a step that differs by more is looked into
 CATCHING_UP = 32  # within so many samples, late stamps are on time again if no sample was lost
+SURE_LOSS = 0.9  # of a step: stamps that stay so late show a loss, however they jitter
 LONGEST_LOSS = 2.5  # samples; a longer loss is a pause
 RARE = 0.005  # the share of the samples that may be lost
 FEWEST_STEPS = 100  # among fewer, no loss is rare
@@ -113,7 +114,9 @@ def _lost_samples(elapsed: np.ndarray, at: np.ndarray) -> np.ndarray:
     later = lateness[np.minimum(at + CATCHING_UP, len(lateness) - 1)]
     missing = after - lateness[at]
     extra = before - np.maximum(lateness[at + 1], later)
-    return np.select([missing > ODD_STEP, extra > ODD_STEP], [missing, -extra], 0)
+    jitter = float(np.median(np.abs(np.diff(lateness))))
+    least = min(ODD_STEP + jitter, SURE_LOSS)
+    return np.select([missing > least, extra > least], [missing, -extra], 0)
 
 
 def _pace(elapsed: np.ndarray, noise: float, slips: np.ndarray) -> Spacing:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import pairwise
-from tempfile import TemporaryFile, gettempdir
+from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Any
 
 import numpy as np
 
 from jaxbearing.errors import DataError
+from jaxbearing.files import scratch_folder
 
 EXCERPT = 2**16  # rows that are read at once, however many columns they have
 BLOCK_VALUES = 2**22  # read at once from a file that interleaves its columns
@@ -86,14 +87,14 @@ class Spill:
         """Where the page now lies."""
         try:
             if self._file is None:
-                self._file = TemporaryFile()  # noqa: SIM115
+                self._file = TemporaryFile(dir=scratch_folder())  # noqa: SIM115
                 weakref.finalize(self, self._file.raw.close)
             with self._lock:
                 offset = self._file.seek(0, 2)
                 self._file.write(page)
                 self._file.flush()
         except OSError as error:
-            raise DataError(f"needs room in {gettempdir()} ({error.strerror}); set TMPDIR") from None
+            raise DataError(f"needs room in {scratch_folder()} ({error.strerror}); set TMPDIR") from None
         return offset
 
     def read(self, offset: int) -> bytes:

@@ -55,7 +55,9 @@ def read(path: Path, request: Request) -> list[Contents]:
         headers = lvm.Headers.found_in(first)
         texts = chain([_stand_upright(first)], texts)
         try:
-            layout, texts = lay_out(headers.taken_from(texts) if headers else texts)
+            layout, texts = (
+                lay_out(headers.taken_from(texts), headers.separator) if headers else lay_out(texts)
+            )
         except NoSignalError:
             if markup := next((name for name, start in MARKUP.items() if re.match(start, first)), None):
                 raise not_read(markup) from None
@@ -69,11 +71,11 @@ def read(path: Path, request: Request) -> list[Contents]:
     )
 
 
-def lay_out(texts: Iterator[str]) -> tuple[Layout, Iterator[str]]:
+def lay_out(texts: Iterator[str], separator: str | None = None) -> tuple[Layout, Iterator[str]]:
     """The layout of the table in these blocks of lines, and the blocks from its first row on."""
     lines = next(texts).split("\n", HEAD_LINES)
     try:
-        layout = find_layout(lines[:HEAD_LINES])
+        layout = find_layout(lines[:HEAD_LINES], separator)
     except csv.Error as error:
         raise DataError(f"is not a table of numbers ({error})") from None
     return layout, chain(["\n".join(layout.head[layout.start :] + lines[HEAD_LINES:])], texts)

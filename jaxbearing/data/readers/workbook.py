@@ -84,7 +84,7 @@ def _table(
 
     if not is_alone and len(head) <= SETTING:  # a summary or the settings, beside a sheet of samples
         raise NoSignalError
-    contents, filled = text.parse(*text.lay_out(texts()), request.rows, None, path)
+    contents, filled = text.parse(*text.lay_out(texts(), "\t"), request.rows, None, path)
     return by_rate(contents, filled, None)
 
 
@@ -102,6 +102,8 @@ def _cell(value: Any) -> str:
         return f"{number}0" if GROUPED.fullmatch(number) else number  # so that it is no thousands separator
     if isinstance(value, datetime.timedelta):
         return str(datetime.datetime.min + value % datetime.timedelta(days=1))[11:]
+    if type(value) is datetime.date:  # as the library gives a time stamp at midnight
+        return f"{value} 00:00:00"
     if isinstance(value, CellError):
         return value.value
     return " ".join(str(value).replace('"', "").split())
