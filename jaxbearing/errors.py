@@ -6,6 +6,9 @@ import unicodedata
 class JaxbearingError(ValueError):
     """The root of every error that jaxbearing raises on purpose."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__())  # a message may quote a user's names
+
 
 class ArgumentError(JaxbearingError):
     """An argument or option is outside its valid range."""

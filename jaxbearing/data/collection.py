@@ -14,7 +14,7 @@ from jaxbearing.data.manifest import Entry, draft_manifest, read_manifest
 from jaxbearing.data.readers import read, timing
 from jaxbearing.data.readers.contents import NoSignalError, Rate, listing, notify
 from jaxbearing.data.recording import Channels, LazyChannels, Recording
-from jaxbearing.errors import DataError
+from jaxbearing.errors import DataError, printable
 
 MANIFEST = "manifest.csv"
 # What systems and editors leave behind, and what explains a folder.
@@ -29,6 +29,9 @@ SIDES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 class UnlabelledFolderError(DataError):
     """A folder has files but no classes. The lines after the message's first are a manifest for it."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, self.args[0].split("\n")))
 
 
 def read_collection(
