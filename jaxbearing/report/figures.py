@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from jaxbearing.errors import printable
 from jaxbearing.evaluation.evidence import ClassView, Evidence
 from jaxbearing.methods.base import Illustration
 
@@ -22,7 +23,7 @@ def grid(rows: int, columns: int, height: float, width: float = WIDTH) -> tuple[
 
 
 def shortened(names: Iterable[str]) -> list[str]:
-    return [name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}" for name in names]
+    return [name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}" for name in map(printable, names)]
 
 
 def learning_curves(evidence: Evidence) -> Figure:
