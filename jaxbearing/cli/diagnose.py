@@ -15,6 +15,7 @@ from jaxbearing.cli.reading import ReadOptions
 from jaxbearing.diagnosis.stretch import Diagnosis
 from jaxbearing.diagnosis.verdict import diagnose
 from jaxbearing.errors import ArgumentError, printable
+from jaxbearing.files import replace_whole
 from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
 
 
@@ -59,9 +60,7 @@ class Diagnose(ReadOptions, PhysicsOptions):
         if self.report and findings:
             from jaxbearing.report.diagnosis import page  # matplotlib is slow to import
 
-            html = page(findings).encode(errors="backslashreplace")
-            self.report.parent.mkdir(parents=True, exist_ok=True)
-            self.report.write_bytes(html)
+            replace_whole(self.report, page(findings).encode())
 
 
 def check_replaceable(report: Path) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,10 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from jaxbearing.errors import printable
+
+# Control codes, the bytes of a file name that is not UTF-8, and what else XML cannot hold even when escaped.
+NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # Text stays text, for the browser to draw: a class name is never read as mathematics and may use any script.
 STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
 
@@ -24,9 +29,9 @@ def drawing() -> Iterator[None]:
 
 
 def data_url(figure: Figure) -> str:
-    svg = io.BytesIO()
+    svg = io.StringIO()
     figure.savefig(svg, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(_spelled_out(svg.getvalue()).encode()).decode()
 
 
 def pictures(drawn: Iterable[tuple[str, str, Figure]]) -> list[tuple[str, str, str]]:
@@ -36,4 +41,8 @@ def pictures(drawn: Iterable[tuple[str, str, Figure]]) -> list[tuple[str, str, s
 
 def fill(template: str, **values: Any) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("jaxbearing.report"), autoescape=True)
-    return templates.get_template(template).render(**values)
+    return _spelled_out(templates.get_template(template).render(**values))
+
+
+def _spelled_out(markup: str) -> str:
+    return NOT_TEXT.sub(lambda match: printable(match[0]), markup)

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -10,6 +12,7 @@ import pytest
 
 from jaxbearing import simulate
 from jaxbearing.cli.main import main
+from jaxbearing.report.findings import REPORT_MARK
 
 OPTIONS = ["--sample-rate", "12000", "--rpm", "1800", "--bearing", "6205"]
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
@@ -95,3 +98,16 @@ def test_the_tutorial_runs_and_prints_what_it_shows(capsys):
             assert text.strip() == capsys.readouterr().out.strip()
     assert [language for language, _ in blocks].count("text") == 2
     assert "pump.csv, channel housing: inner" in Path("pump.html").read_text(encoding="utf-8")
+
+
+def test_a_full_disk_leaves_the_earlier_report(capsys, monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    earlier = Path("report.html")
+    earlier.write_text(f"{REPORT_MARK} of last week")
+    monkeypatch.setattr(os, "fsync", fail)
+    _, err = failure(capsys, "a.csv", *OPTIONS, "--channel", "spare", "--report", "report.html")
+    assert "report.html cannot be written (No space left on device)" in err
+    assert earlier.read_text().endswith("of last week")
+    assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "report.html"]
