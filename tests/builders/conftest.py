@@ -56,10 +56,11 @@ class _Handler(BaseHTTPRequestHandler):
         site.requests.append((path, self.headers["Range"]))
         mishap = site.mishaps.pop(0) if site.mishaps else None
         body = site.files.get(path)
-        start = int(self.headers["Range"][6:-1]) if self.headers["Range"] and mishap != "no ranges" else 0
+        resumes = self.headers["Range"] and mishap not in ("no ranges", "cut without ranges")
+        start = int(self.headers["Range"][6:-1]) if resumes else 0
         if mishap == "stall":
             site.closing.wait()
-        elif "urllib" in self.headers["User-Agent"]:
+        elif "urllib" in self.headers["User-Agent"] or self.headers["Accept"] == "*/*":  # or it is requests
             self.send_error(403)
         elif body is None or mishap == "busy" or start >= len(body):
             self.send_error(404 if body is None else 503 if mishap else 416)
@@ -68,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(body) - start))
             self.end_headers()
             with suppress(ConnectionError):
-                self.wfile.write(body[start : (start + len(body)) // 2 if mishap == "cut" else None])
+                self.wfile.write(body[start : (start + len(body)) // 2 if "cut" in (mishap or "") else None])
 
     def log_message(self, *args):
         pass
