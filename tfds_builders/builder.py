@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import logging
 import math
+import re
 import shutil
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -29,6 +30,7 @@ from tfds_builders.native import Signals
 from tfds_builders.source import locate
 
 SPLIT = "train"  # TFDS's name for a dataset that comes undivided
+STATED_RATE = re.compile(r"(?i)fs|sr|sampl(e|ing)_?(rate|freq|frequency)")  # in a copy that was resampled
 _published = partial(listing, limit=24, quote=False)  # a dataset's own names need no quotes
 
 
@@ -70,7 +72,15 @@ def read_native_mat(path: Path, parse: Callable[[Mapping[str, Any], Path], Signa
         variables = read_mat(path) if is_hdf5 else loadmat(path, simplify_cells=True)
     except Exception as error:  # a damaged MAT file fails in many ways
         raise DatasetError(f"{path} is damaged or not a MAT file; get a fresh copy ({error})") from error
-    return parse(variables, path)
+    signals = parse(variables, path)
+    stated = [np.ravel(value) for name, value in variables.items() if STATED_RATE.fullmatch(name)]
+    for rate in (float(value[0]) for value in stated if value.size == 1 and value.dtype.kind in "fiu"):
+        if signals and signals.sample_rate and not math.isclose(rate, signals.sample_rate, rel_tol=1e-3):
+            raise DatasetError(
+                f"{path} states {rate:g} Hz, and the original is sampled at {signals.sample_rate:g} Hz; "
+                "get the original, or load such copies as your own files"
+            )
+    return signals
 
 
 class BearingBuilder(tfds.core.GeneratorBasedBuilder):

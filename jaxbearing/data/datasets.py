@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,12 @@ def _as_data_error() -> Iterator[None]:
 
 
 def _load_public(name: str, source: Any, config: str | None, data_dir: Any) -> list[Recording]:
+    if not all(map(find_spec, ("tensorflow_datasets", "array_record"))):
+        raise DataError(
+            f"the {name} dataset needs the packages tensorflow-datasets and array-record, which exist for "
+            "Linux and macOS but not for Windows; use WSL, or put its files in class folders and load "
+            "them as 'files'"
+        )
     builder_class = getattr(import_module(f"tfds_builders.{name}.builder"), name.capitalize())
     configs = [selection.name for selection in builder_class.BUILDER_CONFIGS]
     if config not in (None, *configs):

@@ -1,7 +1,6 @@
 """Where the rows of a feature table lie: on a device, or in a temporary file if they would not fit there."""
 
 import math
-import os
 import shutil
 import tempfile
 import weakref
@@ -17,6 +16,7 @@ from jaxtyping import Array
 
 from jaxbearing import backend
 from jaxbearing.errors import TrainingError
+from jaxbearing.files import scratch_folder
 
 FEWEST_ROWS = 1024
 
@@ -58,7 +58,7 @@ class DiskRows:
     def __init__(self, shape: tuple[int, ...], device: jax.Device) -> None:
         self._shape, self._device, self._lock = shape, device, Lock()
         self._row_bytes = 4 * math.prod(shape[1:])
-        self._folder = os.environ.get("TMPDIR") or "/var/tmp"  # /tmp often lies in memory
+        self._folder = scratch_folder()
         with self._writing():
             if (free := shutil.disk_usage(self._folder).free) < shape[0] * self._row_bytes:
                 raise OSError(None, f"{free / 1e9:.3g} GB are free")
@@ -73,8 +73,10 @@ class DiskRows:
 
     def read(self, rows: np.ndarray) -> Array:
         values = np.empty((len(rows), *self._shape[1:]), np.float32)
-        for row, into in zip(rows.tolist(), values.reshape(len(rows), -1), strict=True):
-            os.preadv(self._file.fileno(), [into.data], row * self._row_bytes)
+        with self._lock:
+            for row, into in zip(rows.tolist(), values.reshape(len(rows), -1), strict=True):
+                self._file.seek(row * self._row_bytes)
+                self._file.readinto(into.data)
         return jax.device_put(values, self._device)
 
     @contextmanager

@@ -140,3 +140,10 @@ def test_real_misnumbered_files_are_known_by_checksum(recordings_folder, tmp_pat
     path = Path(shutil.copy(recordings_folder / f"cwru/{number}.mat", tmp_path / "renamed.mat"))
     channels, *facts = parse(loadmat(path), path)
     assert (list(channels), *facts) == expected
+
+
+def test_a_copy_that_states_another_rate_is_refused(tmp_path):
+    source = write_cwru(tmp_path / "source", duration=0.01)
+    (source / "130.mat").write_bytes(mat({"X130_DE_time": np.arange(99.0), "fs": 24_000}))
+    with pytest.raises(DataError, match=r"130\.mat states 24000 Hz, and the original is sampled at 12000"):
+        load_dataset("cwru", source=source)

@@ -1,5 +1,6 @@
 import hashlib
 import random
+import sys
 
 import pytest
 
@@ -34,6 +35,44 @@ def test_a_download_is_retried_and_resumed(site, fetch, mishaps, ranges):
     site.mishaps = mishaps
     assert fetch() == DATA
     assert [asked for _, asked in site.requests] == ranges
+
+
+def test_a_download_goes_on_for_as_long_as_bytes_arrive(site, fetch):
+    site.mishaps = ["cut", "busy", "busy"] * 5
+    assert fetch() == DATA
+
+
+def test_each_site_gets_its_attempts_and_its_own_cause(site, tmp_path):
+    site.files, urls = {"mirror/a.bin": DATA}, [f"{site.url}/a.bin", f"{site.url}/mirror/a.bin"]
+    site.mishaps = [None, "busy"] * 3
+    with pytest.raises(DatasetError, match=r"answered 404; at 127\S+, the server answered 503$"):
+        download.fetch(ORIGINAL, lambda _: urls, tmp_path)
+    site.mishaps = [None, "busy", None, "cut", "cut", "busy"]
+    assert download.fetch(ORIGINAL, lambda _: urls, tmp_path).read_bytes() == DATA
+
+
+def test_a_server_that_never_gets_further_is_given_up(site, fetch):
+    site.mishaps = ["cut without ranges"] * 9
+    with pytest.raises(DatasetError, match="broke off"):
+        fetch()
+    assert len(site.requests) == 4
+
+
+def test_only_web_addresses_are_opened(tmp_path):
+    (tmp_path / "local").write_bytes(DATA)
+    with pytest.raises(DatasetError, match="not a web address"):
+        download.fetch(ORIGINAL, lambda _: [(tmp_path / "local").as_uri()], tmp_path / "into")
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "need"),
+    [("array_record", "cwru", "array-record.* Windows"), ("unrar", "paderborn", "unrar2-cffi.* Arm")],
+)
+def test_a_missing_package_is_named_before_any_download(site, monkeypatch, module, name, need):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(DataError, match=need):
+        load_dataset(name)
+    assert not site.requests
 
 
 def test_a_silent_server_times_out(site, fetch, monkeypatch):

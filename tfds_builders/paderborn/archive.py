@@ -1,13 +1,20 @@
 """Takes files out of RAR archives."""
 
 from collections.abc import Collection
+from importlib.util import find_spec
 from pathlib import Path, PureWindowsPath
-
-from unrar.cffi.unrarlib import BadRarFile, RarArchive
 
 from tfds_builders.errors import DatasetError
 
 MAX_MEMBER_BYTES = 2**28  # a recording takes about 9 MB
+
+
+def require_unrar(homepage: str) -> None:
+    if not find_spec("unrar"):
+        raise DatasetError(
+            "Paderborn's RAR archives need the package unrar2-cffi, which has no wheel for Linux on Arm; "
+            f"install it from source, or unpack the archives from {homepage} and give them as the source"
+        )
 
 
 def unpack(archive: Path, names: Collection[str], folder: Path) -> None:
@@ -15,6 +22,8 @@ def unpack(archive: Path, names: Collection[str], folder: Path) -> None:
 
     One pass serves them all; `RarFile.read` would unpack a solid archive from its start for each.
     """
+    from unrar.cffi.unrarlib import BadRarFile, RarArchive
+
     try:
         with RarArchive.open_for_processing(archive) as rar:
             for member in rar.iterate_headers():

@@ -10,7 +10,7 @@ from jaxbearing.bearings import Geometry
 from tfds_builders.builder import BearingBuilder, Selection, read_native_mat
 from tfds_builders.catalogue import Entry, Original
 from tfds_builders.native import Signals, read_manifest
-from tfds_builders.paderborn.archive import unpack
+from tfds_builders.paderborn.archive import require_unrar, unpack
 from tfds_builders.paderborn.parse import CHANNELS, parse
 
 MANIFEST = read_manifest("paderborn/manifest.csv")
@@ -81,6 +81,10 @@ class Paderborn(BearingBuilder):
         sites = [self.FILES_URL] if original.name == "KA08.rar" else [self.FILES_URL, self.MIRROR_URL]
         return [f"{site}/{original.name}" for site in sites]
 
+    def _download(self, folder: Path) -> None:
+        require_unrar(self.HOMEPAGE)
+        super()._download(folder)
+
     def _paths(self) -> Iterator[tuple[Entry, Path]]:
         """Unpacked files where there are any, and the rest from one archive at a time."""
         for archive, group in groupby(self._entries, lambda entry: entry.archive):
@@ -88,6 +92,7 @@ class Paderborn(BearingBuilder):
             with TemporaryDirectory(dir=self.data_dir) as scratch:
                 packed = {entry.file for entry in entries if entry.file not in self._files}
                 if packed and archive in self._files:
+                    require_unrar(self.HOMEPAGE)
                     unpack(self._files[archive], packed, Path(scratch))
                 paths = ((entry, self._files.get(entry.file, Path(scratch, entry.file))) for entry in entries)
                 yield from ((entry, path) for entry, path in paths if path.exists())
