@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxbearing.errors import ArgumentError
+from jaxbearing.transforms.forking import refuse_if_forked
 
 MAX_SAMPLES = 2**28
 MAX_ELEMENTS = 2**30
@@ -22,6 +23,7 @@ def as_signal(x: Any, name: str = "x", *, min_samples: int = 1) -> Array:
 
     A NumPy array stays one, since a jitted function takes it faster than `jnp.asarray` does.
     """
+    refuse_if_forked()
     shape = x.shape if (type(x) is np.ndarray or isinstance(x, Array)) and x.dtype is _FLOAT32 else ()
     if shape and min_samples <= shape[-1] <= MAX_SAMPLES:  # The other checks take as long as one window.
         return x
