@@ -1,5 +1,6 @@
 """How every command ends when the cause is the user's: one plain line, never a traceback."""
 
+import errno
 import io
 import logging
 import os
@@ -9,16 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from jaxbearing.data.collection import UnlabelledFolderError
+from jaxbearing.cli.interrupts import interruptible
 from jaxbearing.errors import ArgumentError, DataError, JaxbearingError, printable
+
+CLOSED_PIPE = 141  # as a shell reports SIGPIPE, which Windows does not have
 
 
 def print_error(error: Exception) -> None:
     """Write the error as one line on standard error, and any drafted manifest under it."""
     names_file = isinstance(error, OSError) and error.filename
     message = f"{error.filename}: {error.strerror}" if names_file else str(error)  # type: ignore[attr-defined]
-    lines = message.split("\n") if isinstance(error, UnlabelledFolderError) else [message]
-    print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
+    print("error:", message if isinstance(error, JaxbearingError) else printable(message), file=sys.stderr)
 
 
 def for_each_file(files: Sequence[Path], job: Callable[[Path], None]) -> None:
@@ -40,8 +42,10 @@ def _flush() -> None:
     """A closed pipe or a full disk must show now, and not again while Python exits."""
     try:
         sys.stdout.flush()
-    except OSError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.EINVAL:  # how Windows reports a closed pipe
+            raise BrokenPipeError from error
         raise
 
 
@@ -72,12 +76,12 @@ def user_errors() -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     try:
         try:
-            with _notices():
+            with interruptible(), _notices():
                 yield
         finally:
             _flush()
     except BrokenPipeError:
-        raise SystemExit(128 + signal.SIGPIPE) from None
+        raise SystemExit(CLOSED_PIPE) from None
     except (JaxbearingError, OSError) as error:
         print_error(error)
         raise SystemExit(1) from None

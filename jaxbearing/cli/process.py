@@ -6,16 +6,16 @@ import platform
 from contextlib import suppress
 
 import jax
-import platformdirs
 
-CACHE_BYTES = 2**30
+from jaxbearing.cli.compilation_cache import cache_compiled_programs
+
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
 
 
 def set_up(devices: int | None = None) -> None:
     """Call before JAX first computes anything."""
     keep_freed_memory()
-    _cache_compiled_programs()
+    cache_compiled_programs()
     if devices and devices > 1:
         # JAX shows a CPU as one device unless told otherwise before it starts.
         with suppress(RuntimeError):  # already started, by the program that called us
@@ -28,15 +28,3 @@ def keep_freed_memory() -> None:
         # The padding keeps each thread's heaps too. One arena for all threads would slow compiling down.
         for option, value in ((M_TRIM_THRESHOLD, 2**29), (M_MMAP_MAX, 0), (M_TOP_PAD, 2**27)):
             ctypes.CDLL(None).mallopt(option, value)
-
-
-def _cache_compiled_programs() -> None:
-    if jax.config.values["jax_compilation_cache_dir"] is not None:  # the user's own choice
-        return
-    folder = platformdirs.user_cache_path("jaxbearing")
-    with suppress(OSError):  # a read-only home only costs time
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import jax
@@ -36,6 +36,22 @@ def joined(coordinator: str | None, processes: int | None, process_id: int | Non
         raise
 
 
+def own_gpus(environment: Mapping[str, str]) -> list[int] | None:
+    """Which of the GPUs that a SLURM task sees are its own. None leaves the choice to JAX.
+
+    JAX takes the task's number on its node, which is wrong where SLURM shows a task only its own GPUs.
+    """
+    visible = environment.get("CUDA_VISIBLE_DEVICES") or environment.get("ROCR_VISIBLE_DEVICES")
+    if not visible or "JAX_LOCAL_DEVICE_IDS" in environment:
+        return None
+    count = len(visible.split(","))
+    per_task = int(environment.get("SLURM_GPUS_PER_TASK", "1").rpartition(":")[2])  # as in `2` or `a100:2`
+    if count <= per_task:
+        return list(range(count))
+    first = per_task * int(environment.get("SLURM_LOCALID", "0"))
+    return list(range(first, first + per_task))
+
+
 def _join(coordinator: str | None, processes: int | None, process_id: int | None, under_slurm: bool) -> None:
     if not under_slurm:
         if coordinator is None or processes is None or process_id is None:
@@ -61,6 +77,7 @@ def _join(coordinator: str | None, processes: int | None, process_id: int | None
         coordinator,
         processes,
         process_id,
+        local_device_ids=own_gpus(os.environ) if under_slurm else None,
         cluster_detection_method="slurm" if under_slurm else "deactivate",  # never a cloud's metadata server
         coordinator_bind_address=f"{loopback}:{port}" if loopback else None,
     )
