@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxbearing as jb
@@ -31,10 +31,13 @@ def assert_only_the_signal(recording, rate):
     assert recording.sample_rate == pytest.approx(rate, rel=1e-3)
 
 
+@settings(max_examples=80)
 @given(
     start=st.sampled_from([0, 0.95, 59.96, 3599.97, 8 * 3600 + 0.4, 86_399.95]),
     rate=st.sampled_from([500, 12_000, 25_600]),
-    form=st.sampled_from(["h m s us", "date h m s ns", "named", "unix", "time of day", "h m s"]),
+    form=st.sampled_from(
+        ["h m s us", "date h m s ns", "named", "unix", "time of day", "h m s", "fraction", "letters"]
+    ),
 )
 def test_a_split_clock_is_one_time_column(read, start, rate, form):
     seconds, nanoseconds = np.divmod(np.round((start + EVEN / rate) * 1e9).astype(int), 10**9)
@@ -49,6 +52,8 @@ def test_a_split_clock_is_one_time_column(read, start, rate, form):
             "Time,us,a",
             [[f"{h:02}:{m:02}:{s:02}" for h, m, s in zip(*hms, strict=True)], nanoseconds // 1000],
         ),
+        "fraction": ("", [*hms, nanoseconds / 1e9]),
+        "letters": ("h,m,s,us,a", [*hms, nanoseconds // 1000]),
         "h m s": ("", [*hms[:2], (hms[2] + nanoseconds / 1e9).round(7)]),
     }[form]
     assert_only_the_signal(read(*clock, header=header), rate)

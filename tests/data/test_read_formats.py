@@ -45,6 +45,8 @@ def test_uff_time_histories_by_point_without_the_spectra(tmp_path, caplog):
     assert_recording(jb.read(path), {"1+Z": A, "2-X": B}, 8000)
     assert "left out 'FFT'" in caplog.text
     assert_recording(jb.read(path, channels=["Tacho"]), {"Tacho": B[:150]}, 4000)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"  \r\n"))
+    assert_recording(jb.read(path), {"1+Z": A, "2-X": B}, 8000)
     path.write_bytes(path.read_bytes()[:-300])
     with pytest.raises(DataError, match="cut short"):
         jb.read(path)
@@ -83,7 +85,7 @@ TABLE = [["time", "a", "b"], *np.c_[TIMES, A, B].tolist()]
         {"Data": TABLE, "corner": (3, 2)},
         {"Empty": [], "Notes": [["Pump 3"]], "Data": [["Pump 3, run 2"], [], *TABLE]},
         {"Info": [["Sample rate", 8000], ["Gain", 10]], "Data": [row[1:] for row in TABLE]},
-        {"Data": [[f"{cell}".replace(".", ",") for cell in row] for row in TABLE]},
+        {"Data": [[f"{cell}".replace(".", ",").replace("-", "\u2212") for cell in row] for row in TABLE]},
     ],
     ids=["plain", "offset", "titles", "settings sheet", "numbers as text"],
 )

@@ -24,13 +24,22 @@ def interleaved(*names):
 
 LONG_TABLES = {
     "by time": ("time,sensor,value", interleaved("DE", "FE"), ["DE", "FE"]),
-    "by sensor": ("time,sensor,value", sorted(interleaved("DE", "FE"), key=lambda row: row[1]), ["DE", "FE"]),
+    "by sensor": (
+        "time,position,value",
+        sorted(interleaved("DE", "FE"), key=lambda row: row[1]),
+        ["DE", "FE"],
+    ),
     "no header": ("", interleaved("DE", "FE"), ["DE", "FE"]),
     "numbered": ("time,where,value", interleaved(7, 3), ["7", "3"]),
     "numbered, by sensor": (
         "time,sensor_id,value",
         sorted(interleaved(1, 2), key=lambda row: row[1]),
         ["1", "2"],
+    ),
+    "counted": (
+        "fs: 1000\nsample,channel,value",
+        [(round(1000 * t), name, x) for t, name, x in interleaved(0, 1)],
+        ["0", "1"],
     ),
     "sensor first": ("place,t,g", [(name, t, x) for t, name, x in interleaved("DE", "FE")], ["DE", "FE"]),
     "own stamps": (
@@ -73,6 +82,14 @@ def test_other_columns_of_few_values_name_no_sensors(tmp_path, other, decimals):
     np.testing.assert_array_equal(recording.channels["a"], A)
 
 
+@pytest.mark.parametrize("name", ["", "de"])
+def test_a_row_of_no_known_sensor_is_refused(tmp_path, name):
+    rows = interleaved("DE", "FE")
+    rows[40] = (0.02, name, 1.5)
+    with pytest.raises(DataError, match=f"row 42 names the sensor '{name}'"):
+        jb.read(write(tmp_path / "a.csv", "time,sensor,value", rows))
+
+
 TABLES_OF_TWO_RATES = {
     "long": (
         "time,sensor,value",
@@ -113,6 +130,13 @@ def test_each_variable_gets_its_own_rate(tmp_path, caplog, save, variables, name
     assert_recording(jb.read(tmp_path / "a.mat"), {names[0]: A}, 12_000)
     assert repr(names[1]) in caplog.text
     assert_recording(jb.read(tmp_path / "a.mat", channels=names[1]), {names[1]: SLOW}, slow_rate)
+
+
+def test_time_vectors_of_one_length_keep_their_signals_apart(tmp_path):
+    times = np.arange(600) / 12_000
+    scipy.io.savemat(tmp_path / "a.mat", {"a": A, "t_a": times, "b": B, "t_b": 2 * times})
+    assert_recording(jb.read(tmp_path / "a.mat"), {"a": A}, 12_000)
+    assert_recording(jb.read(tmp_path / "a.mat", channels=["b"]), {"b": B}, 6000)
 
 
 def test_the_entries_of_a_struct_array_keep_their_rates(tmp_path):

@@ -111,8 +111,11 @@ SAME_AS_CLEAN = {
             ["Points,300", "Sample Interval,8.333333e-5", "Source,CH1"], rows(SIGNALS).split(), fillvalue=","
         )
     ),
+    "settings in the table's columns": "Name,a,b\nGain,10,10\nSampleRate,12000,12000\n"
+    + "".join(f",{line}\n" for line in rows(SIGNALS).split()),
+    "unit of a display": "Horizontal Units,ms\nSample Interval,8.333333e-5\n" + CLEAN,
     "settings under their names": "Gain,Sampling rate\n10,12000\n\na,b\n" + rows(SIGNALS),
-    "step in the axis's unit": "Horizontal Units,ms\nXINCR,0.08333333\n\na,b\n" + rows(SIGNALS),
+    "step in the axis's unit": "X Unit,ms\nXINCR,0.08333333\n\na,b\n" + rows(SIGNALS),
     "thousands point above decimal commas": "fs = 12.000 Hz\na;b\n" + commas(rows(SIGNALS, separator=";")),
     "unix microseconds": "timestamp,a,b\n" + rows((TIMES * 1e6).round() + 1.7e15, SIGNALS),
     "gzip": gzip.compress(CLEAN.encode()),

@@ -23,8 +23,11 @@ def _hertz(series: Contents) -> float | None:
 
 def _are_together(one: Contents, other: Contents) -> bool:
     if one.span and other.span:
-        duration = one.span[1] - one.span[0]
-        if abs(one.span[0] - other.span[0]) > duration * max(SAME_START, 1.5 / one.length):
+        duration, other_duration = one.span[1] - one.span[0], other.span[1] - other.span[0]
+        tolerance = duration * max(SAME_START, 1.5 / one.length)
+        if abs(one.span[0] - other.span[0]) > tolerance:
+            return False
+        if one.length == other.length and abs(duration - other_duration) > tolerance:
             return False
     shorter, longer = sorted((one.length, other.length))
     if (hertz := _hertz(one)) and (other_hertz := _hertz(other)):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import filterfalse, islice, pairwise
 
 from jaxbearing.data.readers import marks
 from jaxbearing.data.readers.cells import (
@@ -116,7 +116,12 @@ def _column_kinds(sample: list[str], separator: str) -> tuple[list[Kind], int]:
 
 def _first_row(head: list[str], separator: str, kinds: list[Kind]) -> int:
     """Rule: the table starts at the first row, unless a header follows it, as it follows a serial number."""
-    candidates = [number - 1 for number, _ in islice(rows_of(head, separator, kinds), 3)]
+
+    def is_setting(row: tuple[int, list[str]]) -> bool:  # with its name in a column that rows leave empty
+        return kinds[0] is Kind.EMPTY and kind_of(row[1][0]) is Kind.TEXT
+
+    rows = filterfalse(is_setting, rows_of(head, separator, kinds))
+    candidates = [number - 1 for number, _ in islice(rows, 3)]
     if len(candidates) < 2:
         raise NoSignalError(NO_TABLE)
     start = candidates[0]

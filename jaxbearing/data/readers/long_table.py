@@ -10,6 +10,7 @@ from jaxbearing.data.readers.columns import axes_of
 from jaxbearing.data.readers.contents import MAX_CHANNELS, Contents, TextColumn, check_width
 from jaxbearing.data.readers.groups import recorded_together
 from jaxbearing.data.readers.stored import Column, GrowingColumn, Spill, blocks
+from jaxbearing.errors import DataError
 
 SURVEY = 4096  # rows, around the first change of a column, by which it is judged
 FEWEST_TURNS = 8
@@ -30,7 +31,7 @@ class TextCodes:
 
     def finish(self) -> TextColumn | None:
         """None unless the column can name several sensors."""
-        is_fit = 2 <= len(self._known) <= MAX_CHANNELS and "" not in self._known
+        is_fit = 2 <= len(self._known) <= MAX_CHANNELS
         return TextColumn(self._codes.finish(), list(self._known)) if is_fit else None
 
 
@@ -96,7 +97,8 @@ def _names_sensors(name: str, table: Contents) -> bool:
     times = times.astype(np.float64)
     steps_at_changes = np.diff(times)[codes[1:] != codes[:-1]]
     own_steps = [np.diff(times[codes == sensor]) for sensor in sensors[counts > 1]]
-    if is_named and (is_text or np.all(steps_at_changes < 0)):
+    start_again = np.all(steps_at_changes < 0) and not vocabulary.is_operating(name)
+    if (is_named and is_text) or ((is_named or is_text) and start_again):
         return True
     takes_turns = len(steps_at_changes) >= FEWEST_TURNS and all(map(_are_even, own_steps))
     return ((is_text or is_named) and takes_turns) or _share_times(times, steps_at_changes, own_steps)
@@ -140,6 +142,9 @@ def _split(table: Contents, keys: list[str], spill: Spill | None) -> Iterator[Co
         names = {key: label if is_single and key not in axes else f"{label}.{key}" for key in rest.columns}
         finished = [part.finish() for part in growing]
         columns = dict(zip(names.values(), finished, strict=False))
+        if len(finished[0]) == 1 or not label:
+            place = f"row {finished[-1][:1][0]}" if table.lines else "one row"
+            raise DataError(f"{place} names the sensor {label!r}, unlike the other rows; correct it")
         times = columns[names[axes[0]]] if axes else None
         yield Contents(
             columns,

@@ -1,6 +1,7 @@
 """Which signals a stated rate belongs to, in a file of named variables."""
 
 import re
+from collections.abc import Iterable
 
 from jaxbearing.data.readers import vocabulary
 from jaxbearing.data.readers.groups import SAME_LENGTH
@@ -69,6 +70,19 @@ def entries_by_array(scalars: dict[Keys, str], lengths: dict[Keys, int]) -> dict
         + [entry for _, keys, entry in each if lengths[owner] >= SAME_LENGTH * longest[keys]]
         for owner, each in claims.items()
     }
+
+
+def clocks_by_array(clocks: list[Keys], arrays: Iterable[Keys]) -> dict[Keys, Keys]:
+    """Each array's time vector, where the path of one is more like its own than those of the others are."""
+    tokens, owned = {clock: _tokens(clock) for clock in clocks}, {}
+    for keys in arrays:
+        own = _tokens(keys)
+        closeness = {clock: len(own & tokens[clock]) for clock in clocks}
+        best = max(closeness.values())
+        closest = [clock for clock in clocks if closeness[clock] == best]
+        if len(closest) == 1 and keys not in tokens:
+            owned[keys] = closest[0]
+    return owned | {clock: clock for clock in owned.values()}
 
 
 def _is_abbreviated_in(signal: set[str], tokens: set[str | Keys]) -> bool:

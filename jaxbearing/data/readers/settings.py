@@ -87,11 +87,13 @@ def take_settings_beside(head: list[str], sample: list[str], separator: str) -> 
 
 
 def _starts_a_setting(cells: list[str], outside: list[int], *, is_row: bool) -> bool:
-    """Beside samples, any word does. Beside a header, only a word that stands apart and has a value does."""
+    """A word with a value does. Beside a header, it stands apart and its value is a number."""
     first = outside[0]
     if kind_of(cells[first]) is not Kind.TEXT or MISSING.fullmatch(cells[first]):
         return False
-    return is_row or (first > 0 and not cells[first - 1] and any(_is_number(cells[at]) for at in outside))
+    if is_row:
+        return len(outside) > 1 or bool(re.search(r"[:=]\s*\d", cells[first]))
+    return first > 0 and not cells[first - 1] and any(_is_number(cells[at]) for at in outside)
 
 
 def _pairs(cells: list[str], outside: list[int]) -> list[Entry]:

@@ -29,16 +29,17 @@ def with_joined_clock(contents: Contents) -> Contents:
         return contents
     heads = {name: column[:EXCERPT] for name, column in contents.columns.items()}
     named = _by_name(heads, contents)
-    parts = next((parts for parts in (named, *_by_position(heads)) if _is_clock(parts, heads)), None)
+    clocks = (parts for parts in (named, *_by_position(heads, named)) if _is_clock(parts, heads))
+    parts = max(clocks, key=len, default=None)
     if parts is None:
         return contents
 
     first, *_, last = parts
-    has_carried = np.any(np.diff(heads[last].astype(np.float64)) < 0)
-    name = f"{first} to {last}"
+    is_sure = last in named or np.any(heads[last][1:] < heads[last][:-1])  # of the units
+    name = f"{first} to {last} (clock)"
     dropped = {*parts, *_calendar(first, heads)}
     columns = {key: column for key, column in contents.columns.items() if key not in dropped}
-    if parts is named or has_carried or np.median(np.diff(heads[last])) != 1:
+    if is_sure or np.median(np.diff(heads[last])) != 1:
         clock = derived(lambda *values: _seconds(parts, values), *(contents.columns[key] for key in parts))
     else:  # it may as well be an index beside constants, and so tells no rate
         clock, name = derived(np.asarray, contents.columns[last]), "index"
@@ -48,7 +49,7 @@ def with_joined_clock(contents: Contents) -> Contents:
     return replace(
         contents,
         columns={name: clock} | columns,
-        units=contents.units | {name: "s" if parts is named or has_carried else ""},
+        units=contents.units | {name: "s" if is_sure else ""},
         lines=contents.lines | ({name: contents.lines[last]} if contents.lines else {}),
         clocks={key: value for key, value in contents.clocks.items() if key in columns} | {name: period},
     )
@@ -62,18 +63,20 @@ def _by_name(heads: Heads, contents: Contents) -> Parts:
     """The columns that are named after units of time, or hold times of day."""
     units = {name: (words(f"{name} {contents.units.get(name, '')}") or [""])[-1] for name in heads}
     parts = {name: SECONDS[unit] for name, unit in units.items() if unit in SECONDS}
+    if len(set(parts.values())) < len(parts):  # a time column for each channel
+        return {}
     return dict(sorted(parts.items(), key=lambda part: -part[1]))
 
 
-def _by_position(heads: Heads) -> Iterator[Parts]:
+def _by_position(heads: Heads, named: Parts) -> Iterator[Parts]:
     """Neighbours that may be hour, minute, second and a fraction; or seconds and a fraction."""
     names = list(heads)
     for count in (4, 3, 2):
         for start in range(min(FIRST_COLUMNS, len(names) - count)):
             run = names[start : start + count]
-            if any(map(is_operating, run)):
+            if any(map(is_operating, run)) or (count == 3 and named.get(run[-1], 1) != 1):
                 continue
-            fraction = _fraction(heads[run[-1]])
+            fraction = named.get(run[-1]) or _fraction(heads[run[-1]])
             if count > 2:
                 yield dict(zip(run, (HOUR, MINUTE, 1.0, fraction), strict=False))
             elif heads[run[0]][0] > UNIX_SECONDS[0] or _carries(heads[run[0]], heads[run[1]]):
@@ -91,7 +94,8 @@ def _fraction(values: np.ndarray) -> float:
 def _carries(coarse: np.ndarray, fine: np.ndarray) -> bool:
     """Whether the coarse column counts up just where the fine one starts again, near a power of ten."""
     starts_again = fine[1:] < fine[:-1]
-    fills_a_second = fine.max() * _fraction(fine) > 0.98
+    is_fine = np.any(fine % 1) or _fraction(fine) <= 1e-3  # else it may number the sensors of a long table
+    fills_a_second = is_fine and fine.max() * _fraction(fine) > 0.98
     return bool(
         starts_again.any() and fills_a_second and np.array_equal(coarse[1:] != coarse[:-1], starts_again)
     )
@@ -99,7 +103,7 @@ def _carries(coarse: np.ndarray, fine: np.ndarray) -> bool:
 
 def _is_clock(parts: Parts, heads: Heads) -> bool:
     """Whether each part fits into the one before it, and together they keep moving forward."""
-    if len(set(parts.values())) != len(parts) or len(parts) < 2:
+    if len(parts) < 2:
         return False
     for coarse, fine in pairwise(parts):
         is_whole = not np.any(heads[coarse] % 1) and heads[coarse].min() >= 0
@@ -112,9 +116,10 @@ def _is_clock(parts: Parts, heads: Heads) -> bool:
         return False
     steps = np.diff(_seconds(parts, tuple(heads[name] for name in parts)))
     back, forth = int(np.sum(steps < 0)), int(np.sum(steps > 0))
-    if parts[last] < 1 and heads[last].min() == heads[last].max():
+    has_fraction = parts[list(parts)[-2]] <= 1
+    if has_fraction and heads[last].min() == heads[last].max():
         return False
-    in_whole_seconds = parts[last] == 1 and forth > 0 and not back
+    in_whole_seconds = not has_fraction and forth > 0 and not back
     return bool(in_whole_seconds or forth >= max(min(SHORTEST_RAMP, len(steps)), 50 * back))
 
 

@@ -169,6 +169,8 @@ class Table:
         if found is Kind.EMPTY or due is Kind.EMPTY:
             return math.nan
         trouble = "a missing value" if MISSING.fullmatch(cell) else "not a plain number"
+        if re.fullmatch(r"[-+]?\d{1,3}([.,' ]\d{3})+([.,]\d+)?", cell):
+            trouble = "written with thousands separators"
         raise DataError(
             f"row {number}, column {self.layout.names[at]!r}: {cell[:40]!r} is {trouble}; "
             "correct it, or pick an unbroken stretch with --rows"

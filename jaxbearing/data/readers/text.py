@@ -73,6 +73,7 @@ def read(path: Path, request: Request) -> list[Contents]:
 
 def lay_out(texts: Iterator[str], separator: str | None = None) -> tuple[Layout, Iterator[str]]:
     """The layout of the table in these blocks of lines, and the blocks from its first row on."""
+    texts = (text.replace("\u2212", "-") for text in texts)
     lines = next(texts).split("\n", HEAD_LINES)
     try:
         layout = find_layout(lines[:HEAD_LINES], separator)
@@ -107,7 +108,7 @@ def parse(
             columns[name] = column
         elif table.filled[at]:
             settings.append((name, f"{first:.15g}"))
-        elif not re.fullmatch(rf"(?i)comments?|notes?|x_value.*|{at + 1}", name):
+        elif not re.fullmatch(rf"(?i)comments?|notes?|x_value.*|.*=.*|{at + 1}", name):
             notify(path, f"column {name!r} is empty from row {lines[:1][0]} on, and is left out")
     settings = without_thousands_points(settings, layout.decimal_marks, path)
     clocks = [name for name, kind in zip(layout.names, layout.kinds, strict=True) if kind is Kind.CLOCK]
@@ -161,7 +162,7 @@ def _blocks(file: IO[str]) -> Iterator[str]:
         rest = file.readline(LONGEST_LINE)
         if len(rest) == LONGEST_LINE:
             raise DataError(f"has a line of over {LONGEST_LINE} characters; save one row per sample")
-        yield (block + rest).replace("\u2212", "-").removesuffix("\n")
+        yield (block + rest).removesuffix("\n")
 
 
 def _check_line_count(path: Path, width: int) -> None:

@@ -1,7 +1,9 @@
 """Universal files: the time histories among their datasets 58, as text or binary."""
 
+import re
 from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyuff
@@ -11,7 +13,10 @@ from jaxbearing.data.readers.contents import Contents, Request, SpectrumError, d
 from jaxbearing.data.readers.variables import timed_groups
 from jaxbearing.data.readers.vocabulary import SECONDS, Entry
 from jaxbearing.errors import DataError
+from jaxbearing.files import scratch_folder
 
+DELIMITER = b"    -1"
+PADDED_DELIMITER = re.compile(rb"    -1(?<![ \d]    -1)[ \t\x1a]+(?=[\r\n]|\Z)")
 FUNCTION = 58
 GENERAL, TIME_RESPONSE = 0, 1  # types of function
 REAL = (2, 4)  # types of ordinate
@@ -20,12 +25,20 @@ DIRECTIONS = ("", "X", "Y", "Z", "RX", "RY", "RZ")
 
 
 def read(path: Path, request: Request) -> list[Contents]:
-    file = pyuff.UFF(str(path))
+    # pyuff passes over a dataset whose closing delimiter is missing or has blanks after it.
+    content, padded = PADDED_DELIMITER.subn(DELIMITER, path.read_bytes())
+    if not content[-1024:].rstrip(b" \t\r\n\0\x1a").endswith(DELIMITER):
+        raise DataError("is a universal file that is cut short; export or copy it again")
+    if not padded:
+        return _time_histories(pyuff.UFF(str(path)), path)
+    with TemporaryDirectory(dir=scratch_folder()) as folder:
+        copy = Path(folder, "copy.uff")
+        copy.write_bytes(content)
+        return _time_histories(pyuff.UFF(str(copy)), path)
+
+
+def _time_histories(file: pyuff.UFF, path: Path) -> list[Contents]:
     kinds = file.get_set_types().tolist()
-    if not kinds or _is_unfinished(path):
-        raise DataError(
-            "is a universal file that is cut short or has lost its layout; export or copy it again"
-        )
     if FUNCTION not in kinds:
         raise DataError(
             f"is a universal file with the datasets {listing(kinds, quote=False)}, but no dataset 58; "
@@ -40,13 +53,6 @@ def read(path: Path, request: Request) -> list[Contents]:
         notify(path, f"left out {listing(others)}: spectra or other functions, and not time histories")
     histories = [at for at, header in headers.items() if _is_time_history(header)]
     return timed_groups([_series(names[at], file.read_sets(at)) for at in histories], path)
-
-
-def _is_unfinished(path: Path) -> bool:
-    """pyuff passes over a last dataset that has no closing delimiter."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 1024))
-        return not file.read().rstrip(b" \t\r\n\0\x1a").endswith(b"    -1")
 
 
 def _is_time_history(header: dict[str, Any]) -> bool:

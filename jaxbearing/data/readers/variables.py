@@ -1,6 +1,7 @@
 """Picks the signals out of named variables, as MAT, NumPy and HDF5 files hold them."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -22,8 +23,9 @@ from jaxbearing.data.readers.contents import (
     sample_type,
 )
 from jaxbearing.data.readers.groups import SETTING, SHORTEST, recorded_together
-from jaxbearing.data.readers.ownership import Keys, entries_by_array
-from jaxbearing.data.readers.stored import Column, columns_of, derived
+from jaxbearing.data.readers.ownership import Keys, clocks_by_array, entries_by_array
+from jaxbearing.data.readers.stored import EXCERPT, Column, columns_of, derived
+from jaxbearing.data.readers.timing import is_axis
 from jaxbearing.data.readers.vocabulary import Entry
 from jaxbearing.errors import DataError
 
@@ -60,13 +62,32 @@ def from_variables(variables: Iterable[tuple[Keys, Any]], path: Path) -> list[Co
     scalars, arrays = _sort_out(variables, path)
     entries = entries_by_array(scalars, {keys: max(array.shape) for keys, array in arrays.items()})
     rpm = vocabulary.stated_rpm([(keys[-1], value) for keys, value in scalars.items()])
-    series = []
+    series = {}
     for keys, names in _column_names(arrays).items():
-        columns = dict(zip(names, _columns(arrays[keys]), strict=True))
-        series.append((Contents(columns, rpm=rpm), entries[keys]))
+        series[keys] = Contents(dict(zip(names, _columns(arrays[keys]), strict=True)), rpm=rpm)
         if arrays[keys].dtype.kind in "Mm":
-            count_seconds(series[-1][0])
-    return timed_groups(series, path)
+            count_seconds(series[keys])
+    _set_spans(series)
+    return timed_groups([(contents, entries[keys]) for keys, contents in series.items()], path)
+
+
+def _set_spans(series: dict[Keys, Contents]) -> None:
+    """Where signals have time vectors of their own, as `t_mic` or `mic.t`, those tell which go together."""
+    spans = {}
+    for keys, contents in series.items():
+        name, column = next(iter(contents.columns.items()))
+        is_named = {"t", "time"}.intersection(re.findall(r"[^\W\d]+", " ".join(vocabulary.words(keys[-1]))))
+        if (
+            is_named
+            and len(contents.columns) == 1
+            and is_axis("t", column[:EXCERPT].astype(float), leading=True)
+        ):
+            contents.clocks[name] = None
+            spans[keys] = float(column[:1][0]), float(column[-1:][0])
+    if len(spans) > 1:
+        for keys, clock in clocks_by_array(list(spans), series).items():
+            if series[keys].length == series[clock].length:
+                series[keys].span = spans[clock]
 
 
 def timed_groups(series: Sequence[tuple[Contents, Sequence[Entry]]], path: Path) -> list[Contents]:

@@ -150,7 +150,8 @@ def stated_rates(entries: Sequence[Entry]) -> list[Rate]:
             if is_frequency(value):
                 raise SpectrumError.because(f"its {name!r} is {value!r}")
             spelled = " ".join(words(value))
-            axis_unit = spelled if spelled in SECONDS else axis_unit
+            is_of_display = words(name)[0] == "horizontal" and spelled != "s"  # as in ms for each division
+            axis_unit = spelled if spelled in SECONDS and not is_of_display else axis_unit
     return [rate for name, value in entries if (rate := stated_rate(name, value, axis_unit))]
 
 
