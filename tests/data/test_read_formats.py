@@ -5,9 +5,11 @@ import datetime
 import gzip
 import pickle
 import struct
+import tracemalloc
 import zipfile
 
 import h5py
+import nptdms
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
@@ -17,7 +19,7 @@ import soundfile
 import xlsxwriter
 
 import jaxbearing as jb
-from jaxbearing.data.readers import text
+from jaxbearing.data.readers import tdms_chunks, text
 from jaxbearing.data.readers.stored import EXCERPT, StoredChannel
 from jaxbearing.errors import DataError
 from tests.data.test_read_binary import assert_recording, save_tdms
@@ -100,6 +102,14 @@ def test_a_workbook_s_dates_and_further_sheets(tmp_path, caplog):
     assert_recording(jb.read(path), {"a": A, "b": B}, 8000)
     assert "left out 'Two.a'" in caplog.text
     assert_recording(jb.read(path, channels=["Two.a"]), {"Two.a": B}, 500)
+
+
+def test_a_short_table_beside_empty_sheets_and_a_long_one_beside_a_summary(tmp_path, caplog):
+    path = save_workbook(tmp_path / "a.xlsx", Sheet1=TABLE[:21], Sheet2=[], Sheet3=[])
+    assert_recording(jb.read(path), {"a": A[:20], "b": B[:20]}, 8000)
+    save_workbook(path, Summary=[*TABLE[:50], ["Peaks"], *TABLE[:50]], Data=TABLE)
+    assert_recording(jb.read(path), {"a": A, "b": B}, 8000)
+    assert "left out the sheet 'Summary'" in caplog.text
 
 
 def test_a_workbook_s_faults_are_named_by_sheet_and_row(tmp_path):
@@ -194,6 +204,25 @@ def test_streamed_formats_stay_on_disk(tmp_path, monkeypatch, name):
     assert all(isinstance(channel, StoredChannel) for channel in recording.channels.values())
     assert_recording(recording, {"a": LONG[:, 0], "b": LONG[:, 1]}, 8000)
     np.testing.assert_array_equal(recording.channels["b"][32_000:33_000], LONG[32_000:33_000, 1])
+
+
+def test_part_of_a_long_tdms_chunk_is_read_alone_and_scaled(tmp_path, monkeypatch):
+    monkeypatch.setattr(tdms_chunks, "LONG_CHUNK", EXCERPT)
+    counts = (8 * LONG[:, 1]).astype(np.int16)
+    scale = {"NI_Number_Of_Scales": 1, "NI_Scale[0]_Scale_Type": "Linear"}
+    scale |= {"NI_Scale[0]_Linear_Slope": 0.125, "NI_Scale[0]_Linear_Y_Intercept": 0.0}
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        for rows in (slice(100), slice(100, None)):
+            channels = [("a", LONG[rows, 0], {}), ("b", counts[rows], scale)]
+            writer.write_segment([nptdms.ChannelObject("rig", *channel) for channel in channels])
+    recording = jb.read(tmp_path / "a.tdms", stream=True)
+    assert_recording(recording, {"a": LONG[:, 0], "b": LONG[:, 1]}, None)
+    tracemalloc.start()
+    part = recording.channels["a"][90:110]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(part, LONG[90:110, 0])
+    assert peak < len(LONG)
 
 
 def test_a_wav_s_metadata_after_its_samples_is_no_signal(tmp_path, caplog):

@@ -58,7 +58,8 @@ def _columns_of_few_integers(table: Contents) -> Iterator[str]:
         is_counter = vocabulary.is_named(name, vocabulary.INDEX) and name.casefold() != "id"
         if is_counter or name in table.clocks or vocabulary.is_time(name) or np.any(head % 1):
             continue
-        if len(np.unique(head)) <= min(MAX_CHANNELS, len(head) / 2):
+        fewest = 1 if vocabulary.is_named(name, vocabulary.SENSOR) else 2  # sensors may follow one another
+        if fewest <= len(np.unique(head)) <= min(MAX_CHANNELS, len(head) / 2):
             yield name
 
 

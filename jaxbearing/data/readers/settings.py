@@ -7,6 +7,7 @@ from jaxbearing.data.readers.cells import BLANK, MISSING, Kind, kind_of, split
 from jaxbearing.data.readers.vocabulary import AXIS_UNIT, RATE, STEP, Entry, is_named
 
 LAST_ROWS = 8  # of the head: these are past any settings, and show which columns hold the samples
+MOST_BESIDE = 64  # cells of settings in one line
 LONGEST_LINE = 2000
 
 
@@ -70,7 +71,7 @@ def take_settings_beside(head: list[str], sample: list[str], separator: str) -> 
     for number, line in enumerate(head):
         cells = split(line, separator) if line.count(separator) >= len(inside) else []
         outside = [at for at, cell in enumerate(cells) if cell and at not in inside]
-        if outside and len(cells) > max(inside) and all(cells[at] for at in numeric):
+        if 0 < len(outside) <= MOST_BESIDE and len(cells) > max(inside) and all(cells[at] for at in numeric):
             is_row = all(_is_number(cells[at]) for at in numeric)
             is_header = not any(_is_number(cells[at]) for at in inside)
             named = _under_names(above, cells) if is_header else []

@@ -10,6 +10,7 @@ from nptdms import TdmsFile
 from jaxbearing.data.readers import vocabulary
 from jaxbearing.data.readers.contents import Contents, Request, check_size, distinct, sample_type
 from jaxbearing.data.readers.stored import StoredChannel
+from jaxbearing.data.readers.tdms_chunks import in_long_chunks
 from jaxbearing.data.readers.variables import count_seconds, short_names, timed_groups
 from jaxbearing.data.readers.vocabulary import RATE, SECONDS, STEP, Entry
 
@@ -42,7 +43,7 @@ def read(path: Path, request: Request) -> list[Contents]:
     for name, channel in zip(distinct(short_names(paths, paths)), channels, strict=True):
         levels = [*map(_entries, (channel, file.tdms[channel.group_name], file.tdms)), scalars]
         contents = Contents(
-            {name: file.column(channel)},
+            {name: (request.stream and in_long_chunks(channel, path)) or file.column(channel)},
             rpm=vocabulary.stated_rpm([entry for level in levels for entry in level]),
             units={name: str(channel.properties.get("unit_string", ""))},
             span=_span(channel),

@@ -12,7 +12,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum
 
 from jaxbearing.data.readers import text, vocabulary
-from jaxbearing.data.readers.contents import Contents, NoSignalError, Request, check_size
+from jaxbearing.data.readers.contents import Contents, NoSignalError, Request, check_size, notify
 from jaxbearing.data.readers.formats import not_read
 from jaxbearing.data.readers.groups import SETTING
 from jaxbearing.data.readers.marks import GROUPED
@@ -25,28 +25,30 @@ CELL_BYTES = 32  # that the library takes for each cell between a sheet's corner
 
 
 def read(path: Path, request: Request) -> list[Contents]:
-    tables: dict[str, list[Contents]] = {}
+    """The longest table comes first. A short sheet beside it holds settings."""
+    groups: list[Contents] = []
     settings: list[vocabulary.Entry] = []
     with _opened(path) as book:
-        for sheet in (each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet):
-            lines = _lines(book.get_sheet_by_name(sheet))
-            head = list(islice(lines, ROWS_AT_ONCE))
+        names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        for sheet in sorted(map(book.get_sheet_by_name, names), key=lambda sheet: -sheet.height):
             try:
-                tables[sheet] = _table(head, lines, request, path, is_alone=len(book.sheet_names) == 1)
+                if groups and sheet.height <= SETTING:
+                    raise NoSignalError
+                found = _table(sheet, request, path)
+                groups += [_prefixed(group, sheet.name) for group in found] if groups else found
             except NoSignalError:
-                settings += settings_above(head[: text.HEAD_LINES], "\t")
+                settings += settings_above(list(islice(_lines(sheet), text.HEAD_LINES)), "\t")
             except DataError as error:
-                raise type(error)(f"sheet {sheet!r}: {error}") from None
-    if not tables:
+                if not groups:
+                    raise type(error)(f"sheet {sheet.name!r}: {error}") from None
+                notify(path, f"left out the sheet {sheet.name!r}: {error}")
+    if not groups:
         raise NoSignalError("has no sheet with a table of plain numbers; save one column per channel")
-
-    first = max(tables, key=lambda sheet: tables[sheet][0].length)
-    others = [_prefixed(group, sheet) for sheet in tables if sheet != first for group in tables[sheet]]
-    for group in (*tables[first], *others):
-        if group.length == tables[first][0].length:
-            group.rates += vocabulary.stated_rates(settings)
+    for group in groups:
         group.rpm = group.rpm or vocabulary.stated_rpm(settings)
-    return tables[first] + others
+        if group.length == groups[0].length:
+            group.rates = group.rates + vocabulary.stated_rates(settings)
+    return groups
 
 
 def _opened(path: Path) -> CalamineWorkbook:
@@ -74,16 +76,13 @@ def _check_declared_sizes(path: Path) -> None:
                 check_size(CELL_BYTES * columns * int(row), f"a sheet that reaches to the cell {cell}")
 
 
-def _table(
-    head: list[str], rest: Iterator[str], request: Request, path: Path, *, is_alone: bool
-) -> list[Contents]:
+def _table(sheet: Any, request: Request, path: Path) -> list[Contents]:
     def texts() -> Iterator[str]:
-        yield "\n".join(head)
-        while lines := list(islice(rest, ROWS_AT_ONCE)):
-            yield "\n".join(lines)
+        lines = _lines(sheet)
+        yield "\n".join(islice(lines, ROWS_AT_ONCE))
+        while block := list(islice(lines, ROWS_AT_ONCE)):
+            yield "\n".join(block)
 
-    if not is_alone and len(head) <= SETTING:  # a summary or the settings, beside a sheet of samples
-        raise NoSignalError
     contents, filled = text.parse(*text.lay_out(texts(), "\t"), request.rows, None, path)
     return by_rate(contents, filled, None)
 
