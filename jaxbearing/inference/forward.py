@@ -1,6 +1,7 @@
 """The one pure function from raw windows to a network's output.
 
-    centre and scale -> augment (in training only) -> features | standardise -> network
+    centre and scale -> augment (in training only) -> features
+    | standardise -> network -> postprocess
 
 `forward` is all of it, and `window_features` is the half before the bar. Under `jit`, `vmap`, `grad` or
 `jax.export` the stages trace as one program. Called directly, each stage is a compiled program of its own,
@@ -105,7 +106,7 @@ def standardise(scaling: ScalingArrays, features: Mapping[str, Any]) -> dict[str
 @compiled
 def classify(method: Method, network: Network, scaling: ScalingArrays, features: Features) -> Output:
     """The logits of a window are NaN if any of its features is not finite."""
-    output = network(standardise(scaling, features))
+    output = method.postprocess(network(standardise(scaling, features)), features)
     finite = [jnp.isfinite(values).all(axis=range(1, values.ndim)) for values in features.values()]
     return output._replace(logits=jnp.where(jnp.stack(finite).all(axis=0)[:, None], output.logits, jnp.nan))
 

@@ -14,7 +14,12 @@ from jaxbearing import backend
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference import batching
 from jaxbearing.inference.batching import BLOCK, batches, download, map_batches, padded
-from jaxbearing.inference.forward import Scaling, classify, require_finite, window_features
+from jaxbearing.inference.forward import (
+    Scaling,
+    classify,
+    require_finite,
+    window_features,
+)
 from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Features, Method
 from jaxbearing.methods.targets import Target, truth_of
@@ -63,7 +68,14 @@ class FeatureTable:
     indices: np.ndarray
 
     @classmethod
-    def for_training(cls, method: Method, windows: Windows, seed: int, devices: Devices) -> Self:
+    def for_training(
+        cls,
+        method: Method,
+        windows: Windows,
+        seed: int,
+        devices: Devices,
+        channel_rms: list[float] | None = None,
+    ) -> Self:
         """Each device computes and holds the windows that its part of every batch is drawn from."""
         spans = []
         for device in parallel.local(devices):
@@ -73,7 +85,9 @@ class FeatureTable:
             stop = min(math.ceil((share.stop + 1) / BLOCK) * BLOCK, len(windows))
             spans.append(range(share.start // BLOCK * BLOCK, stop))
         copies = copies_of(method, windows)
-        return cls._compute(method, windows, _channel_rms(windows), devices, spans, copies, seed)
+        return cls._compute(
+            method, windows, channel_rms or _channel_rms(windows), devices, spans, copies, seed
+        )
 
     @classmethod
     def for_validation(cls, method: Method, windows: Windows, channel_rms: list[float]) -> Self:
@@ -209,9 +223,14 @@ class FeatureTable:
 
 
 def tables_for(
-    method: Method, windows: Windows, validation: Windows, seed: int, devices: Devices
+    method: Method,
+    windows: Windows,
+    validation: Windows,
+    seed: int,
+    devices: Devices,
+    channel_rms: list[float] | None = None,
 ) -> tuple[FeatureTable, FeatureTable]:
-    training = FeatureTable.for_training(method, windows, seed, devices)
+    training = FeatureTable.for_training(method, windows, seed, devices, channel_rms)
     return training, FeatureTable.for_validation(method, validation, training.channel_rms)
 
 

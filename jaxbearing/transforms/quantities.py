@@ -44,6 +44,17 @@ def as_number(name: str, value: Any, low: float, high: float) -> float:
     return float(array)
 
 
+def nan_outside(name: str, values: Any, low: Any, high: Any) -> Array:
+    """Return traced numbers. Those out of range cannot be refused, so they and their gradients are NaN."""
+    try:
+        values = jnp.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{name} must be one array of numbers") from error
+    if jnp.iscomplexobj(values):
+        raise ArgumentError(f"{name} must hold real numbers, got dtype {values.dtype}")
+    return values * jnp.where((low <= values) & (values <= high), 1.0, jnp.nan)
+
+
 def as_rates(sample_rate: Any, x: Array) -> Any:
     """Return one sample rate, or one for each signal of `x[..., time]`. It may be traced."""
     rates: Any = sample_rate
@@ -74,6 +85,11 @@ def over_deviation(x: Array) -> Array:
     """Each signal in units of its standard deviation. A constant one stays as it is."""
     deviation = jnp.std(x, axis=-1, keepdims=True)
     return x / jnp.where(deviation > 0, deviation, 1)
+
+
+def kurtosis(x: Array) -> Array:
+    """`[..., 1]` for centred signals: 3 for Gaussian noise, 1.5 for a sine, and 0 for silence."""
+    return (over_deviation(x) ** 4).mean(axis=-1, keepdims=True)
 
 
 def safe_sqrt(x: Array) -> Array:

@@ -7,7 +7,7 @@ in float32 it would lose the weak components that hold a fault beside a strong s
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxbearing import backend
-from jaxbearing.errors import ArgumentError
+from jaxbearing.errors import ArgumentError, shown
 from jaxbearing.transforms import krylov, trajectory
 from jaxbearing.transforms.arguments import (
     as_integer,
@@ -24,11 +24,13 @@ from jaxbearing.transforms.arguments import (
     check_choice,
     check_elements,
     check_static,
-    shown,
 )
-from jaxbearing.transforms.chunking import RowBytes, in_chunks, map_chunks
+from jaxbearing.transforms.axes import in_place_of_time, time_last
+from jaxbearing.transforms.chunking import RowBytes, in_chunks
 from jaxbearing.transforms.dispatch import detached, row_wise
-from jaxbearing.transforms.eigenvectors import each_matrix, leading_eigenvectors
+from jaxbearing.transforms.eigenvectors import chosen_eigenvectors, each_matrix, leading_eigenvectors
+from jaxbearing.transforms.float64 import map_in_float64
+from jaxbearing.transforms.grouping import Rule, kept_components
 
 MAX_DENSE_WINDOW = 8192
 SOLVERS = ("structured", "svd")
@@ -37,80 +39,169 @@ Groups = tuple[tuple[int, ...], ...]
 Route = Literal["svd", "lanczos", "dense", "projector"]
 
 
-def ssa(x: ArrayLike, *, window: int, rank: int, solver: str = "structured") -> Array:
-    """The sum of the `rank` leading components of each signal, `[..., time]` to `[..., time]`.
+def ssa(
+    x: ArrayLike,
+    *,
+    window: int,
+    rank: int | float | Literal["auto"],
+    solver: str = "structured",
+    axis: int = -1,
+) -> Array:
+    """Denoise each signal by keeping its leading components, `[..., time]` to `[..., time]`.
 
     With X = hankelize(x) and U its leading left singular vectors, this is diagonal_average(U U^T X). The
-    signal is not centred. `solver="svd"` takes those very steps; the default gets there without forming X.
+    signal is not centred.
+
+    Args:
+        x: Real signals.
+        window: The number of rows of X, in samples.
+        rank: A whole number keeps that many components. A fraction between 0 and 1 keeps the fewest that
+            hold that share of the energy. `"auto"` keeps components until the rest look like white noise.
+            The last two choose for each signal by itself.
+        solver: `"svd"` takes the very steps above. The default gets the same result without forming X.
+        axis: The time axis of `x`.
+
+    Returns:
+        The sum of the components that were kept.
 
     >>> tone = np.sin(0.3 * np.arange(200))
     >>> bool(np.allclose(ssa(tone, window=20, rank=2), tone, atol=1e-5))
     True
     """
-    x, window = _checked(x, window, solver)
-    rank = as_integer("rank", rank, 1, window, "the window")
-    return _ssa(x, window=_solvable_side(x, window, rank), rank=rank, solver=solver)
+    x, window = _checked(x, window, axis, solver)
+    rank = as_rank(rank, window)
+    if isinstance(rank, int):
+        kept = _ssa(x, window=_solvable_side(x, window, rank), rank=rank, solver=solver)
+    else:
+        kept = _ssa_by_rule(x, window=_solvable_side(x, window, window), rule=rank, solver=solver)
+    return in_place_of_time(kept, axis)
+
+
+def as_rank(rank: Any, window: int, name: str = "rank") -> int | Rule:
+    """Return a count of components as an `int`, a share of the energy as a `float`, or "auto"."""
+    if isinstance(rank, str) and rank == "auto":
+        return "auto"
+    if isinstance(rank, float | np.floating) and 0 < rank < 1:
+        return float(rank)
+    return as_integer(name, rank, 1, window, 'the window; or a share of the energy below 1, or "auto"')
 
 
 def ssa_components(
-    x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int], solver: str = "structured"
+    x: ArrayLike,
+    *,
+    window: int,
+    groups: Iterable[Iterable[int] | int],
+    solver: str = "structured",
+    axis: int = -1,
 ) -> Array:
-    """The sum of each group of components, `[..., time]` to `[..., group, time]`.
+    """Split each signal into groups of components, from `[..., time]` to `[..., group, time]`.
 
-    A group is a list of component indices from 0, strongest first, or a single index.
+    Args:
+        x: Real signals.
+        window: The number of rows of the trajectory matrix, in samples.
+        groups: Each is a list of component indices from 0, strongest first, or a single index.
+        solver: As for `ssa`.
+        axis: The time axis of `x`. The groups and the times take its place.
+
+    Returns:
+        The sum of each group's components.
 
     >>> ssa_components(np.arange(100), window=10, groups=[[0, 1], range(2, 10)]).shape
     (2, 100)
     """
-    x, window = _checked(x, window, solver)
+    x, window = _checked(x, window, axis, solver)
     indices = _as_groups(groups, window, x.shape[-1])
-    return _components(
-        x, window=_solvable_side(x, window, _count(window, indices)), groups=indices, solver=solver
-    )
+    side = _solvable_side(x, window, _count(window, indices))
+    return in_place_of_time(_components(x, window=side, groups=indices, solver=solver), axis, axes=2)
 
 
-def ssa_spectrum(x: ArrayLike, *, window: int) -> Array:
-    """The singular values of `hankelize(x)`, largest first: `[..., min(window, time - window + 1)]`."""
-    x, window = _checked(x, window)
-    return _spectrum(x, window=_solvable_side(x, window, window))
+def ssa_spectrum(x: ArrayLike, *, window: int, axis: int = -1) -> Array:
+    """Find the singular values of `hankelize(x)`, from `[..., time]` to `[..., component]`.
+
+    Args:
+        x: Real signals.
+        window: The number of rows of the trajectory matrix, in samples.
+        axis: The time axis of `x`. The singular values take its place.
+
+    Returns:
+        The `min(window, time - window + 1)` singular values, largest first.
+
+    >>> ssa_spectrum(np.ones(9), window=2).round(3).tolist()
+    [4.0, 0.0]
+    """
+    x, window = _checked(x, window, axis)
+    return in_place_of_time(_spectrum(x, window=_solvable_side(x, window, window)), axis)
 
 
-def w_correlation(x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int]) -> Array:
-    """The cosines between the trajectory matrices of the groups' signals, `[..., group, group]`.
+def w_correlation(
+    x: ArrayLike, *, window: int, groups: Iterable[Iterable[int] | int], axis: int = -1
+) -> Array:
+    """Measure how far groups of components overlap, from `[..., time]` to `[..., group, group]`.
 
     Groups with a w-correlation near 0 are separate; those near 1 belong together. A zero signal gives 0.
+
+    Args:
+        x: Real signals.
+        window: The number of rows of the trajectory matrix, in samples.
+        groups: As for `ssa_components`.
+        axis: The time axis of `x`. The two axes of groups take its place.
+
+    Returns:
+        The cosines between the trajectory matrices of the groups' signals.
+
+    >>> bool(w_correlation(np.sin(0.3 * np.arange(200)), window=40, groups=[0, 1])[0, 1] > 0.9)
+    True
     """
-    x, window = _checked(x, window)
+    x, window = _checked(x, window, axis)
     indices = _as_groups(groups, window, x.shape[-1])
-    return _w_correlation(x, window=_solvable_side(x, window, _count(window, indices)), groups=indices)
+    side = _solvable_side(x, window, _count(window, indices))
+    return in_place_of_time(_w_correlation(x, window=side, groups=indices), axis, axes=2)
 
 
-def hankelize(x: ArrayLike, *, window: int) -> Array:
-    """The trajectory matrix X[i, j] = x[i + j], `[..., time]` to `[..., window, time - window + 1]`.
+def hankelize(x: ArrayLike, *, window: int, axis: int = -1) -> Array:
+    """Form the trajectory matrix, from `[..., time]` to `[..., window, time - window + 1]`.
+
+    Args:
+        x: Real signals.
+        window: The number of rows, in samples.
+        axis: The time axis of `x`. The rows and the columns take its place.
+
+    Returns:
+        X[i, j] = x[i + j].
 
     >>> hankelize(np.arange(4), window=2).tolist()
     [[0.0, 1.0, 2.0], [1.0, 2.0, 3.0]]
     """
-    x = as_signal(x)
-    window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
+    x, window = _checked(x, window, axis)
     check_elements("the trajectory matrix", window * (x.shape[-1] - window + 1), "use a shorter window")
-    return detached(_hankelize, x, window)
+    return in_place_of_time(detached(_hankelize, x, window), axis, axes=2)
 
 
-def diagonal_average(matrix: ArrayLike) -> Array:
-    """The means of `matrix[..., i, j]` over i + j = t, as `[..., t]`. This undoes `hankelize`."""
-    matrix = as_signal(matrix, "matrix")
+def diagonal_average(matrix: ArrayLike, *, axis: int = -1) -> Array:
+    """Undo `hankelize`, from `[..., rows, columns]` to `[..., rows + columns - 1]`.
+
+    Args:
+        matrix: Real matrices.
+        axis: The time axis of the result, which is the `axis` that `hankelize` was given.
+
+    Returns:
+        At each time t, the mean of `matrix[..., i, j]` over i + j = t.
+
+    >>> diagonal_average([[0, 1], [3, 4]]).tolist()
+    [0.0, 2.0, 4.0]
+    """
+    matrix = as_signal(time_last(matrix, axis, "matrix", axes=2), "matrix")
     if matrix.ndim < 2 or matrix.shape[-2] == 0:
         raise ArgumentError(f"matrix must be [..., rows, columns] with at least one row, got {matrix.shape}")
-    return detached(_diagonal_average, matrix)
+    return in_place_of_time(detached(_diagonal_average, matrix), axis)
 
 
 _hankelize = jax.jit(trajectory.matrix, static_argnums=1)
 _diagonal_average = jax.jit(trajectory.average)
 
 
-def _checked(x: ArrayLike, window: int, solver: str = "structured") -> tuple[Array, int]:
-    x = as_signal(x)
+def _checked(x: ArrayLike, window: int, axis: int, solver: str = "structured") -> tuple[Array, int]:
+    x = as_signal(time_last(x, axis))
     window = as_integer("window", window, 1, x.shape[-1], "the length of the signal")
     check_choice("solver", solver, SOLVERS)
     if solver == "svd":
@@ -154,6 +245,23 @@ def _ssa(x: Array, *, window: int, rank: int, solver: str) -> Array:
 
 
 @row_wise(_nanoseconds)
+def _ssa_by_rule(x: Array, *, window: int, rule: Rule, solver: str) -> Array:
+    """A rule reads the whole spectrum, so every vector is found, and those left out are set to zero."""
+    groups, members = (tuple(range(window)),), np.ones((1, window), bool)
+    route, choose = _route(x, window, groups, solver), partial(kept_components, rule, x.shape[-1])
+
+    def kernel(rows: Array, scale: Array) -> Array:
+        if route == "svd":
+            kept = _chosen_by_svd(rows, window, choose)
+        else:
+            basis = chosen_eigenvectors(trajectory.lag_covariance(rows, window), choose)
+            kept = _reconstruct(rows, basis, members, route, x.dtype)[:, 0]
+        return scale.astype(kept.dtype) * kept
+
+    return map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
+
+
+@row_wise(_nanoseconds)
 def _components(x: Array, *, window: int, groups: Groups, solver: str) -> Array:
     route = _route(x, window, groups, solver)
 
@@ -161,7 +269,7 @@ def _components(x: Array, *, window: int, groups: Groups, solver: str) -> Array:
         parts = _decompose(rows, window, groups, route, x.dtype)
         return scale[..., None].astype(parts.dtype) * parts
 
-    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
+    return map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
 
 
 @row_wise(_nanoseconds)
@@ -172,7 +280,7 @@ def _spectrum(x: Array, *, window: int) -> Array:
 
     length = x.shape[-1]
     held = length + max(5 * length, 5 * window**2 // 2)
-    return _map_in_float64(kernel, x, RowBytes(8 * (window**2 + length), 8 * held, 24 * held))
+    return map_in_float64(kernel, x, RowBytes(8 * (window**2 + length), 8 * held, 24 * held))
 
 
 @row_wise(_nanoseconds)
@@ -187,7 +295,7 @@ def _w_correlation(x: Array, *, window: int, groups: Groups) -> Array:
         norms = _root_or_one(jnp.diagonal(products, axis1=1, axis2=2))
         return products / (norms[:, :, None] * norms[:, None, :])
 
-    return _map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
+    return map_in_float64(kernel, x, _row_bytes(x.shape[-1], window, groups, route))
 
 
 def _root_or_one(squares: Array) -> Array:
@@ -240,6 +348,10 @@ def _decompose(rows: Array, window: int, groups: Groups, route: Route, dtype: np
         basis = krylov.leading_eigenvectors(product, window, labels, krylov.TOLERANCES[dtype.name])
     else:
         basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
+    return _reconstruct(rows, basis, members, route, dtype)
+
+
+def _reconstruct(rows: Array, basis: Array, members: np.ndarray, route: Route, dtype: np.dtype) -> Array:
     if route == "projector":
         return trajectory.project(rows.astype(dtype), basis.astype(dtype), members)
     return trajectory.reconstruct(rows, basis, members)
@@ -259,6 +371,14 @@ def _by_svd(rows: Array, window: int, members: np.ndarray, labels: tuple[int, ..
     return in_chunks(jax.vmap(part), at_once, members, like=rows).swapaxes(0, 1)
 
 
+def _chosen_by_svd(rows: Array, window: int, choose: Callable[[Array], Array]) -> Array:
+    matrix = trajectory.matrix(rows, window)
+    basis = _leading_singular_vectors(matrix, tuple(range(window)))
+    scores = basis @ matrix
+    is_kept = choose((scores**2).sum(axis=-1))
+    return trajectory.average((basis.mT * is_kept[:, None]) @ scores)
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _leading_singular_vectors(matrix: Array, labels: tuple[int, ...]) -> Array:
     if not backend.on_cpu():
@@ -271,30 +391,3 @@ def _leading_singular_vectors(matrix: Array, labels: tuple[int, ...]) -> Array:
 def _through_covariance(labels: tuple[int, ...], primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """JAX's own derivative of the SVD is not finite where singular values tie."""
     return jax.jvp(lambda matrix: leading_eigenvectors(matrix @ matrix.mT, labels), primals, tangents)
-
-
-def _map_in_float64(kernel: Callable[[Array, Array], Array], x: Array, row_bytes: RowBytes) -> Array:
-    """Map `kernel(rows / scale, scale)`, with a row's peak as scale. A row that is not finite gives NaN."""
-
-    def scaled(rows: Array) -> Array:
-        wide = rows.astype(jnp.float64)
-        # Every result is homogeneous in the signal, so the scale needs no gradient.
-        peak = jnp.where(jnp.isfinite(wide), jnp.abs(jax.lax.stop_gradient(wide)), jnp.inf).max(-1)[:, None]
-        finite, scale = peak < jnp.inf, jnp.where((peak > 0) & (peak < jnp.inf), peak, 1)
-        result = kernel(jnp.where(finite, wide / scale, 0), scale)
-        return jnp.where(finite.reshape(-1, *[1] * (result.ndim - 1)), result, jnp.nan).astype(rows.dtype)
-
-    return map_chunks(_with_x64(scaled), x, row_bytes=row_bytes)
-
-
-def _with_x64(function: Callable) -> Callable:
-    """Let a function, and its gradients of any order, use float64 inside, though the caller has not."""
-
-    @jax.custom_vjp
-    def enabled(*arrays: Array) -> Array:
-        with jax.enable_x64(True):
-            return function(*arrays)
-
-    pull_back = lambda arrays, cotangent: jax.vjp(function, *arrays)[1](cotangent)  # noqa: E731
-    enabled.defvjp(lambda *arrays: (enabled(*arrays), arrays), lambda *both: _with_x64(pull_back)(*both))
-    return enabled

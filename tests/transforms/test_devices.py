@@ -1,7 +1,6 @@
 """Signals that are split over devices stay split, whatever the kind of mesh and however they are called."""
 
 import re
-from functools import partial
 
 import chex
 import jax
@@ -13,24 +12,9 @@ from jax.sharding import PartitionSpec as P
 
 import jaxbearing as jb
 from jaxbearing import backend
+from tests.transforms import with_an_axis
 
-TRANSFORMS = {
-    "ssa": partial(jb.ssa, window=6, rank=2),
-    "ssa_components": partial(jb.ssa_components, window=6, groups=[0, 1]),
-    "ssa_spectrum": partial(jb.ssa_spectrum, window=6),
-    "w_correlation": partial(jb.w_correlation, window=6, groups=[0, 1]),
-    "hankelize": partial(jb.hankelize, window=6),
-    "diagonal_average": lambda x: jb.diagonal_average(x.reshape(*x.shape[:-1], 4, -1)),
-    "stft": partial(jb.stft, size=8, hop=3),
-    "spectrogram": partial(jb.spectrogram, size=8, hop=3),
-    "cwt": partial(jb.cwt, scales=[3]),
-    "scalogram": partial(jb.scalogram, scales=[3], width=5),
-    "contrast_stretch": jb.contrast_stretch,
-    "statistics": partial(jb.statistics, sample_rate=100),
-    "envelope_spectrum": lambda x: jb.envelope_spectrum(x, sample_rate=100, band=(10, 40))[1],
-    "prewhiten": jb.prewhiten,
-    "kurtosis_band": partial(jb.kurtosis_band, sample_rate=100, levels=1),
-}
+TRANSFORMS = with_an_axis.TRANSFORMS | {"contrast_stretch": jb.contrast_stretch}
 X = np.random.default_rng(0).normal(size=(4, 2, 32)).astype(np.float32)
 
 
@@ -81,6 +65,30 @@ def test_any_batch_axis_may_be_split_or_none_and_the_numbers_stay_the_same(mesh,
     found = compiled_without_collectives(function, x)(x)
     assert_split(found, sharding)
     chex.assert_trees_all_close(found, jax.jit(function)(X), atol=1e-5)
+
+
+def test_a_tangent_alone_stays_split(mesh):
+    def tangent(x):
+        return jax.jvp(TRANSFORMS["stft"], (x,), (x,))[1]
+
+    rows = NamedSharding(mesh, P("d"))
+    x = jax.device_put(X, rows)
+    found = compiled_without_collectives(tangent, x)(x)
+    assert_split(found, rows)
+    np.testing.assert_allclose(found, TRANSFORMS["stft"](X), atol=1e-5)  # The transform is linear.
+
+
+def test_learned_arguments_leave_the_signals_split_and_get_the_gradient_of_all_of_them(mesh):
+    def gradients(x, scales):
+        return jax.grad(lambda *both: jb.scalogram(*both, width=2).sum(), (0, 1))(x, scales)
+
+    run, rows = jax.jit(gradients, compiler_options=backend.RUNS_ONCE), NamedSharding(mesh, P("d"))
+    with backend.forms("accelerator"):
+        expected = run(X, np.float32([2, 5]))
+        with jax.set_mesh(mesh):
+            found = run(jax.device_put(X, rows), np.float32([2, 5]))
+    assert_split(found[0], rows)
+    chex.assert_trees_all_close(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["ssa", "spectrogram"])

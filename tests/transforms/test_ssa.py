@@ -72,6 +72,51 @@ def test_the_weak_part_is_right_beside_a_strong_one(strong):
     assert error(denoise(x) - strong, reference(x, WINDOW, range(RANK)) - strong) < 1e-3
 
 
+def tones_in_noise(counts):
+    return np.stack(
+        [sum(2 * np.sin(0.6 * (k + 1) * t) for k in range(n)) + noise(TIME, seed=n) for n in counts]
+    ).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("solver", "platform"), [("structured", "cpu"), ("structured", "accelerator"), ("svd", "cpu")]
+)
+def test_the_automatic_rank_keeps_each_signal_s_own_tones(solver, platform):
+    x = tones_in_noise([0, 1, 3])
+    with backend.forms(platform):
+        found = jb.ssa(x, window=WINDOW, rank="auto", solver=solver)
+    assert not found[0].any()
+    assert error(found[1], reference(x[1], WINDOW, range(2))) < 1e-5
+    assert error(found[2], reference(x[2], WINDOW, range(6))) < 1e-5
+
+
+def test_the_automatic_rank_rarely_finds_a_signal_in_white_noise_and_keeps_a_clean_one_whole():
+    clean = np.float32([np.zeros(TIME), np.ones(TIME), np.sin(0.3 * t) + 1e-3 * np.sin(t)])
+    np.testing.assert_allclose(jb.ssa(clean, window=WINDOW, rank="auto"), clean, atol=1e-5)
+    found = [jb.ssa(noise(3, TIME, seed=seed), window=WINDOW, rank="auto") for seed in range(100)]
+    assert np.any(found, axis=-1).mean() < 0.02
+
+
+def test_the_automatic_rank_has_the_gradient_of_the_rank_that_it_chose():
+    (x,) = tones_in_noise([RANK // 2])
+    found = jax.jit(jax.grad(lambda x: jb.ssa(x, window=WINDOW, rank="auto") @ PROBE))(x)
+    assert error(found, gradient(x)) < 1e-5
+
+
+def test_a_share_of_the_energy_keeps_the_fewest_components_that_hold_it():
+    x = tones_in_noise([0, 1, 3])
+    for found, row in zip(jb.ssa(x, window=WINDOW, rank=0.9), x, strict=True):
+        energies = np.linalg.svd(sliding_window_view(row.astype(float), WINDOW), compute_uv=False) ** 2
+        count = 1 + np.argmax(np.cumsum(energies) >= 0.9 * energies.sum())
+        assert error(found, reference(row, WINDOW, range(count))) < 1e-6
+
+
+@pytest.mark.parametrize("rank", [1.0, 0.0, -0.5, float("nan"), "Auto", None])
+def test_a_rank_that_is_no_count_share_or_auto_is_refused(rank):
+    with pytest.raises(ArgumentError, match=r'rank must be .* "auto"'):
+        jb.ssa(noise(TIME), window=WINDOW, rank=rank)
+
+
 @pytest.mark.usefixtures("accelerator_forms")
 class TestOnAnAccelerator:
     """The reconstruction is in float32 there, wherever that is accurate."""
@@ -150,6 +195,28 @@ def test_the_svd_solver_has_the_same_gradient_even_at_ties():
     by_svd = jax.jit(jax.grad(lambda x: denoise(x, solver="svd") @ PROBE))
     for x in (noise(TIME), periodic(1, 2, 4).astype(np.float32)):
         assert error(by_svd(x), gradient(x)) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("time", "window", "rank"),
+    [(15, 8, 2), (15, 8, 0.9), (287, 144, 2)],
+    ids=["dense", "by rule", "iteration"],
+)
+def test_the_second_derivative_matches_finite_differences_where_a_tone_s_two_values_tie(
+    time, window, rank, monkeypatch
+):
+    monkeypatch.setattr(backend, "LANCZOS_WINDOW", 0)
+    x, (direction, probe), step = np.float32([0, 1, 0, -1] * time)[:time], noise(2, time), 1e-4
+
+    def loss(along):
+        return jb.ssa(x + along * direction, window=window, rank=rank) @ probe
+
+    below, at, above = (
+        reference(x + h * direction.astype(float), window, [0, 1]) @ probe for h in (-step, 0, step)
+    )
+    with backend.own_forms():
+        found = jax.jit(jax.hessian(loss), compiler_options=backend.RUNS_ONCE)(0.0)
+    assert found == pytest.approx((above - 2 * at + below) / step**2, rel=1e-4)
 
 
 def test_a_window_that_is_not_finite_spoils_only_itself():
