@@ -7,10 +7,12 @@ import numpy as np
 from jax import Array
 
 from jaxbearing.transforms.arguments import as_array, as_integer
+from jaxbearing.transforms.forking import refuse_if_forked
 
 
 def time_last(x: Any, axis: Any, name: str = "x", *, axes: int = 1) -> Any:
     """Move the time axis to the end, or the `axes` neighbouring axes that a transform put in its place."""
+    refuse_if_forked()
     if type(axis) is int and axis == -1:
         return x
     x = as_array(x, name)
