@@ -6,8 +6,6 @@ from pathlib import Path
 
 from jax._src.xla_bridge import backends_are_initialized
 
-from jaxbearing.errors import JaxbearingError
-
 PROCESS = Path("/proc/self")
 FORKED_WITHOUT_EXEC = 0x40
 
@@ -39,7 +37,7 @@ if hasattr(os, "register_at_fork"):  # Windows cannot fork
 
 def refuse_if_forked() -> None:
     if _is_forked:
-        raise JaxbearingError(
+        raise RuntimeError(
             "JAX cannot run in a process that was forked after JAX had started; start workers with spawn, as "
             'in DataLoader(..., multiprocessing_context="spawn") or multiprocessing.get_context("spawn")'
         )

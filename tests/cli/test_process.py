@@ -102,7 +102,7 @@ def in_worker(ones=np.ones):
         try:
             x = ones(512, "f")
             print(jb.stft(x, size=64, hop=32).block_until_ready().ndim, flush=True)
-        except ValueError as error:
+        except RuntimeError as error:
             print("spawn" in str(error), flush=True)
         os._exit(0)
     os.wait()
