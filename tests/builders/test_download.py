@@ -115,7 +115,7 @@ def test_only_what_is_needed_is_fetched_and_only_once(tmp_path, site, publish):
     ("name", "files"),
     [
         ("cwru", r"97\.mat, .*234\.mat"),
-        ("sq", r"Normal Condition/REC3635_ch2\.txt, .*Outer_3/REC3472_ch2\.txt"),
+        ("sq", r"Normal Condition/REC3635_ch2\.txt, .*Outer_3/REC3470_ch2\.txt"),
         ("paderborn", r"K001\.rar, .*KI21\.rar"),
         ("ottawa", r"1_Healthy/H_1_0\.mat, .*C_16_2\.mat"),
     ],

@@ -174,3 +174,9 @@ def test_the_draft_for_hit_sm(recordings_folder, tmp_path):
     save_draft(tmp_path)
     labels = [recording.label for recording in read_collection(tmp_path / "manifest.csv", sample_rate=51_200)]
     assert labels == ["IR2", "IR5", "IR8", "Normal", "OR2", "OR5", "OR8"]
+
+
+def test_a_manifest_s_rate_with_a_thousands_point_is_refused(tmp_path):
+    (tmp_path / "manifest.csv").write_text("file;label;sample_rate\na.csv;inner;12.800 Hz\n")
+    with pytest.raises(DataError, match=r"row 2: the sample rate '12\.800 Hz' is unclear"):
+        read_collection(tmp_path)
