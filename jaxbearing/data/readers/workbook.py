@@ -30,7 +30,8 @@ def read(path: Path, request: Request) -> list[Contents]:
     settings: list[vocabulary.Entry] = []
     with _opened(path) as book:
         names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-        for sheet in sorted(map(book.get_sheet_by_name, names), key=lambda sheet: -sheet.height):
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+        for sheet in sorted(sheets, key=lambda sheet: -sheet.height):
             try:
                 if groups and sheet.height <= SETTING:
                     raise NoSignalError
