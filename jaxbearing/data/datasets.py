@@ -1,10 +1,11 @@
 """Datasets by name: the four public ones through their TFDS builders, the simulator, and users' files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ def load_dataset(
     config: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     sample_rate: float | None = None,
+    prefer: Sequence[str] = (),
 ) -> list[Recording]:
     """A dataset's labelled recordings, always in the same order. Samples are read on first use.
 
@@ -37,6 +39,7 @@ def load_dataset(
         config: Which of a public dataset's recordings; by default the paper's selection.
         data_dir: Where public datasets are kept; by default `$TFDS_DATA_DIR` or `~/tensorflow_datasets`.
         sample_rate: In Hz, for `files` that do not state theirs.
+        prefer: For `files` with signals at several rates or times, the channels whose group is read.
 
     >>> sorted({recording.label for recording in load_dataset("simulated")})
     ['ball', 'cage', 'healthy', 'inner', 'outer']
@@ -56,7 +59,7 @@ def load_dataset(
             raise DataError("the files dataset needs a source: a folder of class folders, or a CSV manifest")
         from jaxbearing.data.collection import read_collection
 
-        return read_collection(Path(source), sample_rate=sample_rate)
+        return read_collection(Path(source), sample_rate=sample_rate, prefer=prefer)
     if source is not None:
         raise DataError(
             f"the simulated dataset reads no files; name the dataset in {source}: {', '.join(DATASETS[1:])}"
@@ -80,6 +83,12 @@ def _as_data_error() -> Iterator[None]:
 
 
 def _load_public(name: str, source: Any, config: str | None, data_dir: Any) -> list[Recording]:
+    if not all(map(find_spec, ("tensorflow_datasets", "array_record"))):
+        raise DataError(
+            f"the {name} dataset needs the packages tensorflow-datasets and array-record, which exist for "
+            "Linux and macOS but not for Windows; use WSL, or put its files in class folders and load "
+            "them as 'files'"
+        )
     builder_class = getattr(import_module(f"tfds_builders.{name}.builder"), name.capitalize())
     configs = [selection.name for selection in builder_class.BUILDER_CONFIGS]
     if config not in (None, *configs):
