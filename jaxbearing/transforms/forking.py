@@ -1,13 +1,17 @@
 """Refuses a transform in a forked process, where it would wait for ever for threads that were not copied."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
-from jax._src.xla_bridge import backends_are_initialized
-
 PROCESS = Path("/proc/self")
 FORKED_WITHOUT_EXEC = 0x40
+
+
+def backends_are_initialized() -> bool:
+    """JAX has no public way to ask without starting. If it drops this one, only the guard is lost."""
+    return getattr(sys.modules.get("jax._src.xla_bridge"), "backends_are_initialized", bool)()
 
 
 def _has_lost_its_threads() -> bool:
