@@ -87,8 +87,6 @@ def with_own_test_set(
             f"the test set has the classes {listing(unknown)}, and the training set only "
             f"{listing(classes, 20)}: give the same fault the same label in both"
         )
-    places = {each.label: each.class_index for each in recordings}
-    test = [replace(each, class_index=places.get(each.label)) for each in test]
     both, count = prepare(method, recordings + test, channels, init)[0], len(recordings)
     trained_on = {each.origin.group: each for each in both[:count] if each.origin}
     for each in both[count:]:

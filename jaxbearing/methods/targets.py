@@ -24,7 +24,7 @@ class OneClass:
 
     def classes(self, recordings: Sequence[Recording]) -> tuple[str, ...]:
         classes = tuple(dict.fromkeys(name for recording in recordings for name in self.names(recording)))
-        places = {recording.label: recording.class_index for recording in recordings}
+        places = {recording.label: recording.class_index for recording in reversed(recordings)}
         if None not in places.values():
             classes = tuple(sorted(classes, key=lambda name: places[name] or 0))
         if len(classes) < 2:

@@ -67,7 +67,7 @@ def comparison(title: str, rows: Rows, paper: PaperSetup | None) -> Section:
 def latex_files(name: str, rows: Rows, paper: PaperSetup | None) -> dict[str, str]:
     """Each table by the name of its file. The last rows state the protocol, seeds and epochs."""
     scores, *harder = comparison("", rows, paper).tables
-    tables = {name: scores} | {f"{name}-{FILE_NAMES[table.header[0]]}": table for table in harder}
+    tables = {name: scores} | {f"{name}-{FILE_NAMES[table.header[0]]}": table.upright() for table in harder}
     return {f"{stem}.tex": table.latex(method_notes(rows, paper)) for stem, table in tables.items()}
 
 

@@ -49,6 +49,11 @@ class Table(NamedTuple):
         Console(file=text, width=width - indent, color_system=None, **plain).print(table)  # type: ignore[arg-type]
         return "\n".join((" " * indent + line).rstrip() for line in text.getvalue().splitlines())
 
+    def upright(self) -> "Table":
+        """With rows and columns swapped if that makes it narrower."""
+        header, *rows = map(list, zip(self.header, *self.rows, strict=True))
+        return Table(header, rows) if len(header) < len(self.header) else self
+
     def markdown(self) -> str:
         lines = [self.header, ["---"] * len(self.header), *self.rows]
         return "".join(
@@ -74,7 +79,7 @@ class Table(NamedTuple):
             rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
         ]
         body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", *notes]
-        return "\n".join([*start, *body, r"\end{tabular}}", ""])
+        return "\n".join([*start, *body, r"\end{tabular}}\par", ""])
 
 
 def inert(cell: Any) -> Any:

@@ -6,7 +6,7 @@ A probe on fixed random input sees those constants, and holds across releases, b
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,9 +18,12 @@ from jaxbearing import backend
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference.batching import batch_size, context_of, on_first_device
 from jaxbearing.inference.forward import Scaling, classify, for_inference, window_features
-from jaxbearing.methods.base import Context, Method, ScikitMethod
+from jaxbearing.methods.base import Context, Method, ScikitMethod, overrides
+from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.targets import TARGETS
+from jaxbearing.models.output import Output
 from jaxbearing.training.loop import new_network
+from jaxbearing.training.steps import optimizer_of
 from jaxbearing.training.table import block_seeds
 
 PROJECTIONS = 4  # of each probed array
@@ -41,12 +44,12 @@ class Code:
 
 
 def code_of(method: Method, windows: Windows) -> list[Code]:
-    """The code of the features with their augmentation, and then that of the classifier."""
+    """The code of the features with their augmentation, of the classifier, and of its loss and optimiser."""
     features, shapes = _probe_features(method, *_probe_input(method, windows))
     if isinstance(method, ScikitMethod):
         return [features, Code(_digest(repr(method.estimator(0).get_params())), [])]
     classes = TARGETS[method.target].classes(windows.recordings)
-    return [features, _probe_network(method, shapes, len(classes), batch_size(windows))]
+    return [features, *_probe_network(method, shapes, len(classes), batch_size(windows))]
 
 
 def feature_code_of(method: Method, windows: Windows) -> Code:
@@ -74,7 +77,7 @@ def _probe_features(method: Method, shape: tuple[int, ...], context_row: bytes) 
 
 
 @lru_cache(maxsize=64)
-def _probe_network(method: Method, shapes: tuple, classes: int, batch: int) -> Code:
+def _probe_network(method: Method, shapes: tuple, classes: int, batch: int) -> tuple[Code, Code]:
     features = on_first_device({name: _noise((batch, *shape)) for name, shape in shapes})
     build = new_network.trace(method, shapes, classes, jax.random.key(0))
     with backend.own_forms():
@@ -92,7 +95,24 @@ def _probe_network(method: Method, shapes: tuple, classes: int, batch: int) -> C
     means, deviations = ({name: [value] * width for name, width in widths.items()} for value in (0.0, 1.0))
     scaling = on_first_device(Scaling([1.0], means, deviations).arrays())
     output = classify(method, for_inference(network), scaling, features)
-    return _code(method, [build.lower(), as_built], [output.logits, output.embedding])
+    classifier = _code(method, [build.lower(), as_built], [output.logits, output.embedding])
+    return classifier, _probe_learning(method, nnx.state(network, nnx.Param), output)
+
+
+def _probe_learning(method: Method, parameters: nnx.State, output: Output) -> Code:
+    if not (overrides(method, "loss") or overrides(method, "optimizer")):
+        return Code("", [])
+    unweighted = replace(method, recipe=Recipe(class_weights=None))  # The weights are among the settings.
+    rows, classes = output.logits.shape
+    truth = np.eye(classes, dtype=np.float32)[np.arange(rows) % classes]
+
+    def update(parameters: nnx.State, rates: jax.Array) -> nnx.State:
+        optimizer = optimizer_of(method, rates)
+        return optimizer.update(parameters, optimizer.init(parameters), parameters, value=rates[0])[0]
+
+    loss = jax.jit(lambda output, truth: unweighted.loss(output, truth)).lower(output, truth)
+    programs = [loss, jax.jit(update).lower(parameters, np.ones(2, np.float32))]
+    return _code(method, programs, [loss.compile()(output, truth)])
 
 
 def _code(method: Method, programs: Iterable[jax.stages.Lowered], results: Iterable[Any]) -> Code:

@@ -13,6 +13,7 @@ from scipy import special
 import jaxbearing as jb
 from jaxbearing import backend
 from jaxbearing.methods.targets import weights_of as class_weights_of
+from jaxbearing.runs.training import Training
 from jaxbearing.training import checkpoints, steps
 from tests.toy import Toy, tones
 from tests.training.test_loop import TWO_DEVICES, weights_of
@@ -128,6 +129,24 @@ def test_all_of_it_resumes_on_two_devices_to_one_device_s_weights(
     for result in (run(), run()):  # The second finds it finished.
         np.testing.assert_allclose(weights_of(result.model), weights_of(expected.model), atol=5e-3)
     assert seen[len(expected.history) :] == [len(expected.history)]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"loss": lambda self, output, truth: 2 * jb.Method.loss(self, output, truth)},
+        {"optimizer": lambda self, schedule: optax.lamb(schedule, b1=0.8)},
+    ],
+    ids=["loss", "optimizer"],
+)
+def test_an_edit_to_the_loss_or_the_optimiser_makes_it_another_run(edit):
+    windows = jb.split(tones(), window=32).train.windows
+
+    def identity(hooks):
+        return Training(type("Mine", (Own,), hooks)(), windows, windows[:0]).identity
+
+    assert identity({}).difference_from(identity({})) is None
+    assert identity(edit).difference_from(identity({})) == "other code"
 
 
 def test_a_model_that_had_a_schedule_is_saved_with_its_values(stopped_early, tmp_path):
