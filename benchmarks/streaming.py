@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import psutil
 
 import jaxbearing as jb
 from benchmarks.__main__ import hardware
@@ -23,6 +23,7 @@ from jaxbearing.cli.process import set_up
 from jaxbearing.cli.train import method_named
 from jaxbearing.data.datasets import recordings_of
 from jaxbearing.data.simulator import CLASSES
+from jaxbearing.files import scratch_folder
 from tfds_builders.builder import BearingBuilder, Selection
 from tfds_builders.catalogue import SKF_6205, Entry
 from tfds_builders.native import Signals
@@ -67,6 +68,15 @@ def simulated(gigabytes: float, folder: str) -> list[jb.Recording]:
     return [replace(recording, simulated=True) for recording in recordings_of(builder)]
 
 
+def _peak_bytes() -> int:
+    """The most memory that this process has held. psutil knows it only on Windows, which lacks `resource`."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def measure(name: str, epochs: int, gigabytes: float, folder: str, in_memory: bool) -> dict[str, Any]:
     """Seconds by the clock and of CPU time: of the steps after the first dispatch, and of the whole run."""
     set_up()
@@ -87,8 +97,7 @@ def measure(name: str, epochs: int, gigabytes: float, folder: str, in_memory: bo
     return {
         "steps": last - first,
         "seconds": {"steps": (ended - began).tolist(), "whole run": (now() - started).tolist()},
-        "peak_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        * (1 if sys.platform == "darwin" else 1024),
+        "peak_bytes": _peak_bytes(),
         "loss": result.history[-1].loss,
     }
 
@@ -99,7 +108,7 @@ class Options:
     epochs: int = option("By default 1.", 1, type=int)
     gigabytes: float = option("The size of the dataset. By default 8.", 8.0, type=float)
     folder: Path = option(
-        "Where the dataset lies meanwhile. By default /var/tmp.", Path("/var/tmp"), type=Path
+        "Where the dataset lies meanwhile. By default $TMPDIR or /var/tmp.", Path(scratch_folder()), type=Path
     )
 
 
