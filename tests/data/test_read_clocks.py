@@ -137,3 +137,46 @@ def test_the_rows_that_a_refusal_offers_can_be_read(read):
 def test_unix_times_tell_their_unit(read, first, step, rate):
     stamps = [first + (n * step if step < 1 else round(n * step)) for n in range(2000)]
     assert read(stamps, header="timestamp,a").sample_rate == rate
+
+
+@pytest.mark.parametrize("size", [5, 32])
+@pytest.mark.parametrize("jitter", [0, 0.05])
+def test_a_packet_s_samples_may_share_their_stamp(read, size, jitter):
+    packets = (EVEN + 3) // size
+    stamps = 1.7e9 + (packets + jitter * np.sin(packets**2)) * size / 1600
+    assert_only_the_signal(read(stamps.round(6)), 1600)
+
+
+def test_packets_of_any_size_may_be_stamped_as_they_arrive(read):
+    ends = np.cumsum(np.random.default_rng(0).integers(8, 14, 250))
+    assert_only_the_signal(read(ends[np.searchsorted(ends, EVEN, side="right")] / 833), 833)
+
+
+@pytest.mark.parametrize(
+    "stamps", [(EVEN // 25 + (EVEN >= 700)) * 0.025, 1.7e9 + EVEN // 350 * 600], ids=["lost", "snapshots"]
+)
+def test_a_pause_between_packets_is_refused(read, stamps):
+    with pytest.raises(DataError, match=r"has a gap at row (702|352)"):
+        read(stamps.round(6))
+
+
+COUNT = np.arange(2000)
+SECOND, TICK = np.divmod(COUNT + 59_000, 2000)
+OTHER_CLOCKS = {
+    "h m s ms us": ("", [0 * TICK + 9, 0 * TICK + 39, SECOND, TICK // 2, TICK % 2 * 500], 2000),
+    "m s us": ("", [0 * TICK + 39, SECOND, TICK * 500], 2000),
+    "second and sample": ("time,sample,a", [1_700_000_000 + COUNT // 400, COUNT % 400], 400),
+    "packet counter": ("time,packet,a", [COUNT / 1000, COUNT // 20 % 16], 1000),
+    "unnamed packet counter": ("time,p,a", [COUNT / 1000, COUNT // 20], 1000),
+    "counter of five bits": ("time,c,a", [COUNT / 1000, COUNT % 32], 1000),
+    "timer that overflows": ("micros,a", [(COUNT * 1000 - 500_000) % 2**32], 1000),
+    "colon before ms": ("time,a", [[f"10:00:{n // 1000:02}:{n % 1000}" for n in COUNT]], 1000),
+    "duration": ("time,a", [[f"0 days 00:00:{n / 500:06.3f}" for n in COUNT]], 500),
+    "unit before a legend": ("Time (ms) - Plot 0,a", [COUNT / 250], 250_000),
+}
+
+
+@pytest.mark.parametrize("form", OTHER_CLOCKS)
+def test_no_clock_or_counter_is_a_signal(read, form):
+    header, clock, rate = OTHER_CLOCKS[form]
+    assert_only_the_signal(read(*clock, header=header), rate)

@@ -254,3 +254,10 @@ def test_a_format_that_is_not_read_is_named(tmp_path, name, content, called):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(DataError, match=f"is {called}.*; that format is not read, so "):
         jb.read(tmp_path / name)
+
+
+def test_parquet_s_rate_may_be_in_written_times_or_in_json(tmp_path):
+    times = [f"2024-03-07 10:00:{time:09.6f}" for time in TIMES]
+    for table in (pa.table({"when": times, "a": A}), pa.table({"a": A}, metadata={"rig": '{"fs": 8000}'})):
+        pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+        assert_recording(jb.read(tmp_path / "a.parquet"), {"a": A}, 8000)

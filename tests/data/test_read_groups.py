@@ -197,3 +197,53 @@ def test_a_dataset_takes_the_asked_group_and_stretches_of_one_file(tmp_path):
     one, two = jb.load_dataset("files", source=tmp_path, prefer=["mic"])
     assert_recording(one, {"mic": SLOW[:200]}, 8000)
     assert_recording(two, {"mic": SLOW[200:]}, 8000)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("time,value", [(t, x) for t, _, x in interleaved(0, 1)]),
+        ("fs: 1000\ntime,value", [(t, x) for t, _, x in interleaved(0, 1)]),
+        ("time,sensor,g", interleaved("", "")),
+        ("time,g", [(t, x + gravity) for t, gravity, x in interleaved(0, 9.8)]),
+        ("time,g", [(t / 12.8, x) for t, _, x in interleaved(0, 1)]),
+    ],
+    ids=["missing", "stated rate", "empty", "two levels", "not rounded"],
+)
+def test_a_long_table_without_its_sensors_is_refused(tmp_path, header, rows):
+    with pytest.raises(DataError, match="repeats each time 2 times, as for 2 sensors"):
+        jb.read(write(tmp_path / "a.csv", header, rows))
+
+
+def test_one_signal_may_have_two_samples_for_each_time(tmp_path, caplog):
+    rows = [(n // 2, A[n]) for n in range(600)]
+    given = jb.read(write(tmp_path / "a.csv", "time_ms,value", rows), sample_rate=2000)
+    assert_recording(given, {"value": A}, 2000)
+    assert not caplog.text
+    assert_recording(jb.read(write(tmp_path / "a.csv", "time_ms,a", rows)), {"a": A}, 2000)
+    assert "read as one signal with rounded times" in caplog.text
+
+
+def test_a_long_table_s_index_numbers_and_rate_are_no_channels(tmp_path):
+    rows = [(n, t, name, n % 2, x, 1000) for n, (t, name, x) in enumerate(interleaved("DE", "FE"))]
+    path = write(tmp_path / "a.csv", ",time,sensor,slot,value,fs", rows)
+    assert_recording(jb.read(path), {"DE": A, "FE": B}, 1000)
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [
+        {"time": np.arange(600) * 0.004, "time_unit": "ms"},
+        {"dt": 0.004, "dt_units": "ms"},
+        {"fs": 250, "fsUnit": "kHz"},
+        {"fs": [250_000, 250_000]},
+    ],
+)
+def test_timing_may_be_spread_over_variables(tmp_path, timing):
+    scipy.io.savemat(tmp_path / "a.mat", {"a": A, **timing})
+    assert_recording(jb.read(tmp_path / "a.mat"), {"a": A}, 250_000)
+
+
+def test_a_step_in_shaft_angle_gives_no_rate(tmp_path):
+    channel = ("rig", "a", A, {"wf_increment": 0.001, "wf_xunit_string": "rev"})
+    assert_recording(jb.read(save_tdms(tmp_path / "a.tdms", channel)), {"a": A}, None)

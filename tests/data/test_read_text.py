@@ -118,6 +118,8 @@ SAME_AS_CLEAN = {
     "step in the axis's unit": "X Unit,ms\nXINCR,0.08333333\n\na,b\n" + rows(SIGNALS),
     "thousands point above decimal commas": "fs = 12.000 Hz\na;b\n" + commas(rows(SIGNALS, separator=";")),
     "unix microseconds": "timestamp,a,b\n" + rows((TIMES * 1e6).round() + 1.7e15, SIGNALS),
+    "utf-16 without its mark": ("Pump 3, drive end\n" + CLEAN).encode("utf-16-le"),
+    "many settings in columns": "Name,a,b\nGain,1,1\nOffset,0,0\nRange,10,10\nScale,2,2\n" + CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
     "labview": "LabVIEW Measurement\t\nChannels\t2\t\nSamples\t300\t300\nDelta_X\t0.000083\t0.000083\n"
@@ -167,6 +169,12 @@ def test_names_and_rates_that_the_file_leaves_out(read, content, names, rate):
         '"Sample rate","25,600"',
         "Sample rate: 25,600 Hz",
         "Pump 3 sampleRate 25.6 kHz",
+        "Sample rate: 25 600 Hz",
+        "Sample rate: 25'600",
+        "Sample rate (kS/s): 25.6",
+        "Sample rate,kHz,25.6",
+        "Abtastrate [1/s];25600",
+        "Fréquence d'échantillonnage : 25600 Hz",
         "dt = 3.90625e-5",
         "Sample interval [us]:\t39.0625",
     ],
@@ -261,6 +269,7 @@ REFUSED = {
     "'9,812' may have a decimal mark": 'a\n"9,812"\n"9,790"\n"9,801"\n',
     "row 1202, column 'b': '1,024'": "a\tb\n" + "0.5\t7\n0.25\t9\n" * 600 + "0.5\t1,024\n",
     "its 'Horizontal Units' is 'Hz', so this is a spectrum": "Horizontal Units: Hz\n" + COLUMN,
+    "'Frequency' is a frequency": "Frequency,a,b\n" + rows(COUNT * 0.5, SIGNALS),
     "is a JSON file": '{"signal": [' + COLUMN.replace("\n", ", ")[:90] + "0]}",
     "is a gzipped file other than text": gzip.compress(bytes(range(256)) * 9),
     "has no signal, only the time": "time\n" + rows(TIMES),
@@ -342,3 +351,21 @@ def test_empty_rows_may_follow_a_header_of_column_numbers(tmp_path, gap):
     (tmp_path / "a.csv").write_bytes(gap.join(rows).encode())
     channels = jb.read(tmp_path / "a.csv").channels
     assert {name: x[:2].tolist() for name, x in channels.items()} == {"0": [0.5, -0.5], "1": [-0.25, 0.75]}
+
+
+@pytest.mark.parametrize(
+    ("line", "mark", "rate"),
+    [
+        ("Sample rate: 102,400 Hz", ".", 102_400),
+        ("Sample rate: 1,000,000 Hz", ".", 1e6),
+        ("Sample rate: 1MS/s", ".", 1e6),
+        ("Sample rate: 102 400 Hz", ",", 102_400),
+        ("Sample rate: 1.000.000 Hz", ",", 1e6),
+        ("Sample rate: 500,000 Hz", ",", 500),
+        ("Sample rate (kHz);25,600", ",", 25_600),
+        ("Sample interval: 12,500 µs", ",", 80_000),
+    ],
+)
+def test_a_setting_is_read_by_the_table_s_decimal_mark(read, line, mark, rate):
+    table = rows(SIGNALS, separator=";").replace(".", mark)
+    assert_signals(read(f"{line}\na;b\n{table}".encode("cp1252")), "ab", rate)

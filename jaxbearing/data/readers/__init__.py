@@ -4,10 +4,12 @@ A format's reader gives groups of series that were recorded together. One group 
 are checked and give the sample rate, and its other columns become the channels.
 """
 
+import csv
 import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -66,8 +68,8 @@ def read(
         tables = (with_joined_clock(each.stretch(request.rows)) for each in reader_of(path)(path, request))
         found = [group for table in tables for group in by_sensor(table, stream=stream)]
         contents = groups.choose(found, path, wanted, prefer)
-        names, rates = separate(contents, path)
-        rate = timing.settle(given + rates)
+        names, rates = separate(replace(contents, rates=given + contents.rates), path)
+        rate = timing.settle(rates)
         signals: dict[str, Any] = {
             name: _channel(contents, name, path, stream=stream)
             for name in names_meant(wanted, names) or names
@@ -97,6 +99,8 @@ def _reading(path: Path) -> Iterator[None]:
         raise DataError(str(error)) from None
     except DataError as error:
         raise type(error)(f"{path}: {error}") from error.__cause__
+    except csv.Error as error:
+        raise DataError(f"{path}: is not a table of numbers ({error})") from None
     except MemoryError:
         raise DataError(f"{path}: does not fit in memory; split it into shorter recordings") from None
     except Exception as error:  # each library fails on a damaged file in many ways

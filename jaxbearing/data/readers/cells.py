@@ -11,10 +11,11 @@ BLANK = ";\t|, \r\n\xa0\0\x1a"
 NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+\u2212]?\d+)?", re.ASCII)
 MISSING = re.compile(r"[-+]?(nan|inf|infinity)|n/?a|null|none|#[a-z/0]+[!?]|#n/?[av]", re.IGNORECASE)
 CLOCK = (
-    r"^(?:(?:[\d./-]{6,10}|\d\d?[ -]\w{3,9}[ -]\d{2,4}|\w{3,9} \d\d?,? \d{4}),?[ T_]+)?"
-    r"(?:(?P<hours>\d\d?):)?(?P<minutes>\d\d):(?P<seconds>\d\d(?:[.,]\d+)?)"
-    r" ?(?:[AP]M|Z|UTC|[-+]\d\d:?\d\d)?$"
+    r"^(?:(?:[\d./-]{6,10}|\d\d?[ -]\w{3,9}[ -]\d{2,4}|\w{3,9} \d\d?,? \d{4}|\d+ days?),?[ T_]+)?"
+    r"(?:(?P<hours>\d\d?):)?(?P<minutes>\d\d):(?P<seconds>\d\d(?:[.,]\d+)?)(?::(?P<millis>\d{1,3}))?"
+    r" ?(?:[AaPp][Mm]|Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$"
 )
+CLOCK_SECONDS = (3600, 60, 1, 1e-3)  # that each of its parts counts
 # A number gone wrong, such as "1,234.5", "(0.5)" or "0.125 g", is to be refused, not passed over as a title.
 SPOILT = re.compile(
     r"\W{0,2}\d[\d,'\s]*([.\uff0e][\d,]+)?\W?|([a-z]{1,9} )?-?\d+[.,]\d{2,}( ?[^\W\d]\S{0,4})?"
@@ -38,7 +39,10 @@ def kind_of(cell: str) -> Kind:
 def seconds_of_day(cell: str) -> float | None:
     """Of a time of day, with or without its date."""
     clock = re.match(CLOCK, cell, re.ASCII)
-    return clock and int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+    if not clock:
+        return None
+    parts = (float(part.replace(",", ".")) for part in clock.groups("0"))
+    return sum(part * seconds for part, seconds in zip(parts, CLOCK_SECONDS, strict=True))
 
 
 def split(line: str, separator: str) -> list[str]:

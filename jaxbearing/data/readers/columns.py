@@ -14,6 +14,7 @@ from jaxbearing.data.readers.contents import (
     notify,
     sample_type,
 )
+from jaxbearing.data.readers.repeats import check_repeats
 from jaxbearing.data.readers.stored import EXCERPT, block_rows, blocks
 from jaxbearing.errors import DataError
 
@@ -53,11 +54,18 @@ def separate(contents: Contents, path: Path) -> tuple[list[str], list[Rate]]:
             rates.append(rate)
         else:
             # Methods take the first channels, and those must not be a speed, a label or a sensor's number.
-            is_context[name] = vocabulary.is_operating(name) or (is_constant and bool(head[0] >= 1))
+            is_step = vocabulary.is_named(name, vocabulary.STEP) and bool(head.min() >= 0)
+            is_number = is_constant and bool(head[0] >= 1)
+            is_context[name] = vocabulary.is_operating(name) or is_step or is_number
     if not is_context:
         found = f", only the time or index {listing(axes)}" if axes else ""
         raise NoSignalError(f"has no signal{found}; save one column per channel")
-    return sorted(is_context, key=is_context.__getitem__), rates + _rates_of(axes, contents, path)
+    measured = _rates_of(axes, contents, path)
+    is_confirmed = any(timing.agrees(rate, stated) for rate in measured for stated in rates)
+    clocks = [name for name in axes if not vocabulary.is_named(name, vocabulary.INDEX)] or axes
+    if len(clocks) == 1 and not is_confirmed:  # a second clock may tell the rows apart
+        check_repeats(clocks[0], [name for name in is_context if not is_context[name]], contents, path)
+    return sorted(is_context, key=is_context.__getitem__), rates + measured
 
 
 def _rates_of(axes: list[str], contents: Contents, path: Path) -> list[Rate]:

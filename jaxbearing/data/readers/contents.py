@@ -1,7 +1,7 @@
 """What each format's reader hands over, and the limits that all of them keep."""
 
-import codecs
 import gzip
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -20,6 +20,7 @@ MAX_BYTES = 4 * 2**30  # of a file, and of its contents once decompressed
 MAX_CHANNELS = 256
 LONGEST_NAME = 200  # of a column, since messages quote it
 GZIP = b"\x1f\x8b"
+ENCODINGS = {"utf-16": rb"\xff\xfe|\xfe\xff", "utf-16-le": rb"([\t\r\n -~]\0){16}"}
 ALL_ROWS = range(1, 2**62)
 
 
@@ -49,7 +50,7 @@ class Rate(NamedTuple):
     hertz: float
     rounding: float = 0.0  # how far off it can be, as a fraction, given the digits that it came from
     has_unit: bool = True  # if not, `hertz` assumes seconds
-    assumed: bool = False  # only the file's names suggest it, so any other rate wins
+    assumed: bool = False  # the file only suggests it, as by its names, so any other rate wins
 
 
 class TextColumn(NamedTuple):
@@ -71,6 +72,7 @@ class Contents:
         texts: A table's columns of few distinct words, one of which may name each row's sensor.
         span: The times of the first and the last sample, on a clock that the whole file shares.
         only_signals: The format has no time columns.
+        lacks_sensors: The table has a column for each row's sensor, but that column is empty.
     """
 
     columns: dict[str, Column]
@@ -83,6 +85,7 @@ class Contents:
     texts: dict[str, TextColumn] = field(default_factory=dict)
     span: tuple[float, float] | None = None
     only_signals: bool = False
+    lacks_sensors: bool = False
 
     @classmethod
     def from_dataset(cls, signals: Signals, *, assumed: bool) -> "Contents":
@@ -93,6 +96,11 @@ class Contents:
     @property
     def length(self) -> int:
         return max(map(len, self.columns.values()), default=0)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the columns are of one length, and some of them may be times."""
+        return not self.only_signals and len(set(map(len, self.columns.values()))) == 1
 
     def number(self, name: str, index: int) -> int:
         """Of a sample's line in a text file, or else of the sample, from 1."""
@@ -135,8 +143,9 @@ def is_gzip(path: Path) -> bool:
 def open_text(path: Path, errors: str) -> IO[str]:
     opener = gzip.open if is_gzip(path) else open
     with opener(path, "rb") as file:
-        is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return opener(path, "rt", encoding="utf-16" if is_utf16 else "utf-8-sig", errors=errors)
+        start = file.read(64)
+    encoding = next((name for name, pattern in ENCODINGS.items() if re.match(pattern, start)), "utf-8-sig")
+    return opener(path, "rt", encoding=encoding, errors=errors)
 
 
 def check_size(size: float, what: str = "its decompressed size") -> None:

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from jaxbearing.data.readers.cells import BLANK, Kind, is_comment, kind_of, split
-from jaxbearing.data.readers.vocabulary import INDEX, RATE, SECONDS, STEP, TIME, is_named, is_unit
+from jaxbearing.data.readers.vocabulary import AXIS_UNIT, INDEX, RATE, SECONDS, STEP, TIME, is_named, is_unit
 
 
 def titles_of(line: str, separator: str, width: int) -> list[str] | None:
@@ -24,11 +24,17 @@ def titles_of(line: str, separator: str, width: int) -> list[str] | None:
     for cells in attempts:
         room = len(cells) if separator == " " else line.count(separator) + 1
         fits = len(cells) == width or (separator != " " and len(cells) > 1 and room >= width)
-        if not fits or cells[0].endswith((":", "=")):
+        if not fits or cells[0].endswith((":", "=")) or _is_setting(cells[0]):
             continue
         if is_named(cells[0], TIME, INDEX) or all(kind_of(cell) in (Kind.TEXT, Kind.EMPTY) for cell in cells):
             return cells + [""] * (width - len(cells))
     return None
+
+
+def _is_setting(cell: str) -> bool:
+    """Such as `Sample rate: 25` before `600 Hz`, or `X Unit` before the unit of each channel."""
+    name, *value = re.split(r"[:=]", cell)
+    return is_named(name, AXIS_UNIT) or (bool(value) and is_named(name, RATE, STEP))
 
 
 def names_and_units(above: list[str], separator: str, width: int) -> tuple[list[str], list[str]]:

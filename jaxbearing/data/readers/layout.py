@@ -23,6 +23,7 @@ from jaxbearing.data.readers.vocabulary import TIME, Entry, is_named
 
 SEPARATORS = ";\t|, "  # a tie goes to the earlier one; a space stands for any run of blanks
 FEW_ROWS = 16
+FIRST_ROWS = 3  # among which a header may still come
 SAMPLE_ROWS = 200
 NO_TABLE = "has no table of plain numbers; save one column per channel and one row per sample"
 
@@ -120,15 +121,21 @@ def _first_row(head: list[str], separator: str, kinds: list[Kind]) -> int:
     def is_setting(row: tuple[int, list[str]]) -> bool:  # with its name in a column that rows leave empty
         return kinds[0] is Kind.EMPTY and kind_of(row[1][0]) is Kind.TEXT
 
-    rows = filterfalse(is_setting, rows_of(head, separator, kinds))
-    candidates = [number - 1 for number, _ in islice(rows, 3)]
+    candidates, sound_rows = [], 0
+    for number, cells in filterfalse(is_setting, rows_of(head, separator, kinds)):
+        candidates.append(number - 1)
+        # A name with a number for each channel looks like a row whose first cell is spoilt.
+        sound_rows += kinds[0] is Kind.TEXT or kind_of(cells[0]) is not Kind.TEXT
+        if sound_rows == FIRST_ROWS:
+            break
     if len(candidates) < 2:
         raise NoSignalError(NO_TABLE)
     start = candidates[0]
+    filled = [at for at, kind in enumerate(kinds) if at and kind is not Kind.EMPTY]
     for before, number in pairwise(candidates):
         lines = (line for line in head[before + 1 : number] if not is_comment(line))
         between = (titles_of(line, separator, len(kinds)) for line in lines)
-        if len(kinds) > 1 and any(titles and all(map(str.strip, titles[1:])) for titles in between):
+        if len(kinds) > 1 and any(titles and all(titles[at].strip() for at in filled) for titles in between):
             start = number
     return start
 

@@ -37,7 +37,7 @@ class TextCodes:
 
 def by_sensor(table: Contents, *, stream: bool) -> list[Contents]:
     """The groups of sensors in a long table, or else the table as it is."""
-    if table.only_signals or len({len(column) for column in table.columns.values()}) != 1:
+    if not table.is_table:
         return [table]
     candidates = [*table.texts, *_columns_of_few_integers(table)]
     if not candidates or len(table.columns) + len(table.texts) < 2:
@@ -49,7 +49,10 @@ def by_sensor(table: Contents, *, stream: bool) -> list[Contents]:
     groups = recorded_together(list(_split(table, named or keys[:1], Spill() if stream else None)))
     # A rate that the table states once cannot be that of a sensor with fewer rows too.
     longest = max(group.length for group in groups)
-    return [replace(group, rates=table.rates) if group.length == longest else group for group in groups]
+    return [
+        replace(group, rates=group.rates + table.rates) if group.length == longest else group
+        for group in groups
+    ]
 
 
 def _columns_of_few_integers(table: Contents) -> Iterator[str]:
@@ -126,6 +129,9 @@ def _split(table: Contents, keys: list[str], spill: Spill | None) -> Iterator[Co
     """A sensor is each combination of the keys' values."""
     rest = _without(keys, table)
     axes = axes_of(rest)
+    counters = [name for name in axes if vocabulary.is_named(name, vocabulary.INDEX)]
+    if len(counters) < len(axes):  # beside a clock, they may count the rows of all sensors
+        rest, axes = _without(counters, rest), [name for name in axes if name not in counters]
     sources = [*rest.columns.values(), *list(table.lines.values())[:1]]
     parts: dict[tuple[float, ...], list[GrowingColumn]] = {}
     for rows in blocks(table.length):
@@ -137,24 +143,39 @@ def _split(table: Contents, keys: list[str], spill: Spill | None) -> Iterator[Co
             for part, x in zip(parts[sensor], values, strict=True):
                 part.append(x[positions])
 
-    is_single = len(rest.columns) - len(axes) == 1
-    for sensor, growing in parts.items():
+    finished = {sensor: [part.finish() for part in growing] for sensor, growing in parts.items()}
+    tables = {sensor: dict(zip(rest.columns, each, strict=False)) for sensor, each in finished.items()}
+    signals = [key for key in rest.columns if key not in axes]
+    facts = [key for key in signals if _is_fact(key, [each[key] for each in tables.values()])]
+    facts = facts if len(facts) < len(signals) else []
+    is_single = len(signals) - len(facts) == 1
+    for sensor, own in tables.items():
         label = ".".join(_text(key, code, table) for key, code in zip(keys, sensor, strict=True))
         names = {key: label if is_single and key not in axes else f"{label}.{key}" for key in rest.columns}
-        finished = [part.finish() for part in growing]
-        columns = dict(zip(names.values(), finished, strict=False))
-        if len(finished[0]) == 1 or not label:
-            place = f"row {finished[-1][:1][0]}" if table.lines else "one row"
+        columns = {names[key]: column for key, column in own.items() if key not in facts}
+        lines = finished[sensor][-1]
+        if len(lines) == 1 or not label:
+            place = f"row {lines[:1][0]}" if table.lines else "one row"
             raise DataError(f"{place} names the sensor {label!r}, unlike the other rows; correct it")
         times = columns[names[axes[0]]] if axes else None
         yield Contents(
             columns,
+            vocabulary.stated_rates([(key, str(own[key][:1][0])) for key in facts]),
             rpm=table.rpm,
             units={names[key]: unit for key, unit in table.units.items() if key in names},
-            lines=dict.fromkeys(columns, finished[-1]) if table.lines else {},
+            lines=dict.fromkeys(columns, lines) if table.lines else {},
             clocks={names[axis]: table.clocks.get(axis) for axis in axes},
             span=None if times is None else (float(times[:1][0]), float(times[-1:][0])),
         )
+
+
+def _is_fact(name: str, parts: list[Column]) -> bool:
+    """Whether a column only repeats something about each sensor: its rate, or a number of its own."""
+    heads = [column[:SURVEY] for column in parts]
+    if any(head.min() != head.max() for head in heads):
+        return False
+    numbers_them = len({float(head[0]) for head in heads}) > 1 and not any(head[0] % 1 for head in heads)
+    return numbers_them or vocabulary.is_named(name, vocabulary.RATE, vocabulary.STEP)
 
 
 def _rows_by_sensor(keys: list[np.ndarray]) -> Iterator[tuple[tuple[float, ...], np.ndarray]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxbearing.data.readers.cells import BLANK, NUMBER, split
 from jaxbearing.data.readers.contents import notify
 from jaxbearing.data.readers.header import titles_of
-from jaxbearing.data.readers.vocabulary import RATE, RPM, Entry, is_named, split_unit
+from jaxbearing.data.readers.vocabulary import LOWEST_RATE, RATE, RPM, Entry, is_named, split_unit
 from jaxbearing.errors import DataError
 
 Rows = list[tuple[int, list[str]]]  # the number and the cells of each
@@ -87,16 +87,24 @@ def doubtful_marks(rows: Rows, width: int, *, commas_are_quoted: bool) -> Iterat
             yield frozenset("," if commas_are_quoted else "")
 
 
-def without_thousands_points(entries: list[Entry], marks: frozenset[str], path: Path) -> list[Entry]:
-    """Above decimal commas, `12.800 Hz` is 12800 Hz. Above whole numbers, nothing tells."""
+def with_plain_numbers(entries: list[Entry], marks: frozenset[str], path: Path) -> list[Entry]:
+    """The settings, with a number such as `12.800` or `39,063` read by the table's decimal `marks`."""
     kept = []
     for name, value in entries:
-        grouped = re.match(r"([1-9]\d{0,2})\.(\d{3})(?![\d,eE]|\s*[(\[]?[kKM])", value)
-        is_in_hertz_or_rpm = is_named(name, RATE, RPM) and split_unit(name)[1] in ("", "hz", "sps")
-        if not (grouped and is_in_hertz_or_rpm) or "." in marks:
+        grouped = re.match(r"([1-9]\d{0,2})([.,])\d{3}(?![\d.,eE])(\s*[(\[]?[kKM])?", value)
+        if not grouped:
             kept.append((name, value))
-        elif marks:
-            kept.append((name, value.replace(".", "", 1)))
+            continue
+        whole, mark, prefix = grouped.groups()
+        is_rate_or_speed = is_named(name, RATE, RPM)
+        is_in_hertz_or_rpm = is_rate_or_speed and not prefix and split_unit(name)[1] in ("", "hz", "sps")
+        is_too_slow = mark == "," and int(whole) < LOWEST_RATE  # so `25,600 Hz` is never 25.6 Hz
+        if not is_in_hertz_or_rpm:
+            is_thousands = mark == "," and marks == {"."} and not is_rate_or_speed
+        elif marks or mark == ",":
+            is_thousands = is_too_slow or mark not in marks
         else:
             notify(path, f"its {name!r} is not used, since {grouped[0]!r} may be in thousands or not")
+            continue
+        kept.append((name, value.replace(mark, "" if is_thousands else ".", 1)))
     return kept

@@ -1,6 +1,7 @@
 """Parquet files, read in batches of rows."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from jaxbearing.data.readers import vocabulary
+from jaxbearing.data.readers.cells import Kind, kind_of
 from jaxbearing.data.readers.contents import (
     Contents,
     Request,
@@ -21,6 +23,7 @@ from jaxbearing.data.readers.contents import (
 )
 from jaxbearing.data.readers.long_table import TextCodes
 from jaxbearing.data.readers.stored import EXCERPT, GrowingColumn, Spill
+from jaxbearing.data.readers.table import times_of_day
 from jaxbearing.data.readers.vocabulary import HALF_DAY, Entry
 
 BUFFER_BYTES = 2**16  # for each column; without a buffer, a whole row group is read at once
@@ -34,6 +37,8 @@ def read(path: Path, request: Request) -> list[Contents]:
         check_width(len(schema))
         names = distinct("index" if name == PANDAS_INDEX else name for name in schema.names)
         kinds = dict(zip(names, schema.types, strict=True))
+        written = _written_clocks(file, names)
+        kinds |= dict.fromkeys(written, pa.time64("ns"))
         dtypes = {name: dtype for name, kind in kinds.items() if (dtype := _dtype(kind)) is not None}
         check_size(file.metadata.num_rows * sum(dtype.itemsize for dtype in dtypes.values()))
         if nested := [name for name, kind in kinds.items() if pa.types.is_nested(kind)]:
@@ -48,7 +53,10 @@ def read(path: Path, request: Request) -> list[Contents]:
         for batch in file.iter_batches(rows, use_threads=False):
             cells = dict(zip(names, batch.columns, strict=True))
             for name, column in numbers.items():
-                if name in clocks:
+                if name in written:
+                    with_points = pyarrow.compute.replace_substring(cells[name].cast(pa.string()), ",", ".")
+                    column.append(times_of_day(with_points))
+                elif name in clocks:
                     column.append(_seconds(cells[name], starts.setdefault(name, _ticks(cells[name])[0])))
                 else:
                     column.append(cells[name].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
@@ -66,6 +74,16 @@ def read(path: Path, request: Request) -> list[Contents]:
         texts={name: words for name, codes in texts.items() if (words := codes.finish())},
     )
     return [contents]
+
+
+def _written_clocks(file: pyarrow.parquet.ParquetFile, names: list[str]) -> list[str]:
+    """The columns of text that start with a time of day."""
+    first = next(file.iter_batches(1, use_threads=False), None)
+    if first is None:
+        return []
+    columns = zip(names, first.columns, strict=True)
+    texts = {name: column[0].as_py() or "" for name, column in columns if _is_text(column.type)}
+    return [name for name, text in texts.items() if kind_of(text.strip()) is Kind.CLOCK]
 
 
 def _is_clock(kind: pa.DataType) -> bool:
@@ -97,9 +115,11 @@ def _seconds(times: pa.Array, start: pa.Scalar) -> np.ndarray:
 
 
 def _entries(metadata: dict[bytes, bytes]) -> list[Entry]:
-    """The file's own settings, and those of a pandas frame's `attrs`."""
+    """The file's own settings, and those in its JSON objects, such as a pandas frame's `attrs`."""
     entries = {
         name.decode(errors="replace"): value.decode(errors="replace") for name, value in metadata.items()
     }
-    entries |= json.loads(entries.pop("PANDAS_ATTRS", "{}"))
+    for value in list(entries.values()):
+        with suppress(ValueError):
+            entries |= json.loads(value) if value.startswith("{") else {}
     return [(name, str(value)) for name, value in entries.items()]

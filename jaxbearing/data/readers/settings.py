@@ -4,11 +4,23 @@ import re
 from itertools import pairwise
 
 from jaxbearing.data.readers.cells import BLANK, MISSING, Kind, kind_of, split
-from jaxbearing.data.readers.vocabulary import AXIS_UNIT, RATE, STEP, Entry, is_named
+from jaxbearing.data.readers.vocabulary import (
+    AXIS_UNIT,
+    RATE,
+    STEP,
+    VAGUE_STEP,
+    Entry,
+    is_named,
+    with_plain_units,
+)
 
 LAST_ROWS = 8  # of the head: these are past any settings, and show which columns hold the samples
 MOST_BESIDE = 64  # cells of settings in one line
 LONGEST_LINE = 2000
+# As in `25 600 Hz`, but not `500 500`, which is a value for each of two channels.
+SPACED_THOUSANDS = re.compile(
+    r"(?<![\w.,])([1-9]\d{0,2})[ '\u2019\xa0\u202f\ufffd](?!\1\b)(\d{3})(?=([.,]\d+)?[\s;\"]*(Hz|$))"
+)
 
 
 def settings_above(lines: list[str], separator: str) -> list[Entry]:
@@ -42,18 +54,25 @@ def _axis_unit(line: str) -> list[Entry]:
 
 def _entries(line: str) -> list[Entry]:
     """The `name: value` pairs in a line of metadata, however they are punctuated."""
-    line = line[:LONGEST_LINE]
+    line = SPACED_THOUSANDS.sub(r"\1\2", with_plain_units(line[:LONGEST_LINE]))
     if re.search(r"\D,\s*\d", line):  # commas part the cells here, except in "12,000 Hz"
-        line = re.sub(r"(?<=\d),(?!\d+\s*k?Hz)", ";", line)
+        line = re.sub(r"(?<=\d),(?!(\d{3},)?\d+\s*k?Hz)", ";", line)
     line = line.replace('"', "")
     pieces = re.split(r"(?<![\w.,])(?<![eE][-+])(?=\+?\d)|(?<=\D,)(?=\d)", line)
-    names = [re.split(r"[,;|\t]|\s{2}|\s-\s", piece.rstrip(BLANK + ":="))[-1] for piece in pieces]
+    names = list(map(_last_name, pieces))
     entries = []
     for name, value in zip(names, pieces[1:], strict=False):
         tail = name.split()[-4:]  # a sentence may lead up to the name
         options = [" ".join(tail[skip:]).lstrip("#%/") for skip in range(len(tail))]
         entries.append((next((o for o in options if is_named(o, RATE, STEP)), name), value))
     return entries
+
+
+def _last_name(text: str) -> str:
+    """The last cell before a value, or the last two if one is its unit, as in `Sample rate,kHz,`."""
+    cells = re.split(r"[,;|\t]|\s{2}|\s-\s", text.rstrip(BLANK + ":="))
+    with_unit = " ".join(cells[-2:])
+    return with_unit if is_named(with_unit, RATE, STEP, VAGUE_STEP) else cells[-1]
 
 
 def take_settings_beside(head: list[str], sample: list[str], separator: str) -> tuple[list[str], list[Entry]]:

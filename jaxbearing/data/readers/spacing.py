@@ -1,4 +1,4 @@
-"""How evenly time stamps are spaced: rounding, jitter, wander, lost samples and pauses."""
+"""How evenly time stamps are spaced: rounding, packets, jitter, wander, lost samples and pauses."""
 
 import math
 from typing import NamedTuple
@@ -13,6 +13,8 @@ LONGEST_LOSS = 2.5  # samples; a longer loss is a pause
 RARE = 0.005  # the share of the samples that may be lost
 FEWEST_STEPS = 100  # among fewer, no loss is rare
 WANDER = 0.015  # of the duration: how far the stamps may stray from an even pace
+REPEATED = 0.45  # the share of the stamps that repeat the one before, where packets hold two samples or more
+FEWEST_PACKETS = 4
 
 
 class Spacing(NamedTuple):
@@ -38,11 +40,54 @@ class UnevenError(Exception):
         self.trouble, self.position = trouble, position
 
 
-def spacing_of(times: np.ndarray, *, exact: bool = False) -> Spacing:
+def spacing_of(times: np.ndarray, *, exact: bool = False, longest_packet: float = math.inf) -> Spacing:
     """Measure at least two stamps that are not all equal. `exact` ones, as of a counter, are not rounded."""
+    _refuse_first(np.flatnonzero(np.diff(times) < 0), "stands still or runs backwards")
+    if not exact and comes_in_packets(times, longest_packet):
+        return _of_packets(times)
     resolution = np.zeros_like(times) if exact else _resolution(times)
+    return _of_stamps(times, resolution, LONGEST_LOSS)
+
+
+def ticks_of(times: np.ndarray) -> np.ndarray:
+    """The positions of the stamps that differ from the one before."""
+    return np.flatnonzero(np.diff(times)) + 1
+
+
+def comes_in_packets(times: np.ndarray, longest: float = math.inf) -> bool:
+    """Whether several samples share each stamp, and rounding does not explain that."""
+    ticks = ticks_of(times)
+    if not FEWEST_PACKETS <= len(ticks) <= (1 - REPEATED) * len(times):
+        return False
+    return bool(1.5 * _resolution(times).max() < np.median(np.diff(times[ticks])) <= longest)
+
+
+def _of_packets(times: np.ndarray) -> Spacing:
+    """Each packet is judged as one sample is, except that a lost packet is a pause."""
+    ticks = ticks_of(times)
+    counts = np.diff(ticks)
+    if max(ticks[0], len(times) - ticks[-1]) > 2 * counts.max():
+        raise UnevenError("stands still", 1 if ticks[0] > 2 * counts.max() else int(ticks[-1]) + 1)
+    elapsed = times[ticks] - times[ticks[0]]
+    steps = np.diff(elapsed)
+    # The final packet may be cut short, so its stamp tells its size.
+    final_size = np.clip(steps[-1] * counts.mean() / steps.mean(), 1, counts.max())
+    # A stamp is that of its packet's first sample, or of its last.
+    sizes = min(counts, np.r_[counts[1:], final_size], key=lambda each: np.std(steps / each))
+    rough_step = np.median(steps / sizes)
+    extra_samples = np.r_[0, np.cumsum(sizes - sizes.mean())]
+    as_if_equal = np.maximum.accumulate(elapsed - rough_step * extra_samples)
+    try:
+        packets = _of_stamps(as_if_equal, np.zeros_like(elapsed), longest_loss=0)
+    except UnevenError as error:
+        raise UnevenError(error.trouble, int(ticks[error.position])) from None
+    step = packets.step and packets.step / float(sizes.mean())
+    strays_at = None if packets.strays_at is None else int(ticks[packets.strays_at])
+    return Spacing(step, packets.scatter, ticks[packets.slips], strays_at)
+
+
+def _of_stamps(times: np.ndarray, resolution: np.ndarray, longest_loss: float) -> Spacing:
     steps = np.diff(times)
-    _refuse_first(np.flatnonzero(steps < 0), "stands still or runs backwards")
     odd = _odd_steps(times, resolution)
     at = np.flatnonzero(odd)
     if not len(at):
@@ -52,7 +97,7 @@ def spacing_of(times: np.ndarray, *, exact: bool = False) -> Spacing:
     if not usual:
         _refuse_first(at, "has a gap")
     lost = _lost_samples((times - times[0]) / usual, at)
-    _refuse_first(at[np.abs(lost) > LONGEST_LOSS], "has a gap")
+    _refuse_first(at[np.abs(lost) > longest_loss], "has a gap")
     if resolution.max() < usual / 2:  # else a clock that runs a little slow repeats a stamp now and then
         _refuse_first(at[(lost < 0) & (steps[at] == 0)], "stands still or runs backwards")
     allowed = math.ceil(RARE * len(steps)) if len(steps) >= FEWEST_STEPS else 0
@@ -122,7 +167,7 @@ def _lost_samples(elapsed: np.ndarray, at: np.ndarray) -> np.ndarray:
 def _pace(elapsed: np.ndarray, noise: float, slips: np.ndarray) -> Spacing:
     """The step of the straight line through the stamps, or their usual pace where they wander about it."""
     index = np.arange(len(elapsed), dtype=np.float64)
-    ticks = np.flatnonzero(np.diff(elapsed)) + 1
+    ticks = ticks_of(elapsed)
     # A clock much coarser than the step is right only where it ticks.
     coarse = len(ticks) < len(elapsed) / 2
     x, y = (index[ticks], elapsed[ticks]) if coarse else (index, elapsed)

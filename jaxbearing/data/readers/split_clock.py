@@ -23,9 +23,7 @@ FIRST_COLUMNS = 5  # a clock without names starts among these, after an index or
 
 def with_joined_clock(contents: Contents) -> Contents:
     """The contents with one time column in place of the columns of a split clock."""
-    if contents.only_signals or len({len(column) for column in contents.columns.values()}) != 1:
-        return contents
-    if len(contents.columns) < 3 or contents.length < 2:
+    if not contents.is_table or len(contents.columns) < 3 or contents.length < 2:
         return contents
     heads = {name: column[:EXCERPT] for name, column in contents.columns.items()}
     named = _by_name(heads, contents)
@@ -69,36 +67,54 @@ def _by_name(heads: Heads, contents: Contents) -> Parts:
 
 
 def _by_position(heads: Heads, named: Parts) -> Iterator[Parts]:
-    """Neighbours that may be hour, minute, second and a fraction; or seconds and a fraction."""
-    names = list(heads)
-    for count in (4, 3, 2):
-        for start in range(min(FIRST_COLUMNS, len(names) - count)):
-            run = names[start : start + count]
-            if any(map(is_operating, run)) or (count == 3 and named.get(run[-1], 1) != 1):
-                continue
-            fraction = named.get(run[-1]) or _fraction(heads[run[-1]])
-            if count > 2:
-                yield dict(zip(run, (HOUR, MINUTE, 1.0, fraction), strict=False))
-            elif heads[run[0]][0] > UNIX_SECONDS[0] or _carries(heads[run[0]], heads[run[1]]):
-                yield {run[0]: 1.0, run[1]: fraction}
+    """Neighbours that may be hour, minute, second and its fractions, or the last few of those."""
+    for run in _runs(list(heads)):
+        *_, before_last, last = run
+        coarse, fine = heads[before_last], heads[last]
+        fraction = named.get(last) or _fraction(fine)
+        if len(run) == 5 and coarse.max() > MINUTE and _carries(coarse, fine, fullest=0.4):
+            yield dict(zip(run, (HOUR, MINUTE, 1.0, 1e-3, 1e-6), strict=True))
+        if len(run) == 4 or (len(run) == 3 and named.get(last, 1) == 1):
+            yield dict(zip(run, (HOUR, MINUTE, 1.0, fraction), strict=False))
+        if len(run) == 3 and heads[run[0]].max() < MINUTE and _carries(coarse, fine):
+            yield dict(zip(run, (MINUTE, 1.0, fraction), strict=True))
+        if len(run) == 2:
+            is_unix = coarse[0] > UNIX_SECONDS[0]
+            if _carries(coarse, fine) or (is_unix and _in_step(coarse, fine)):
+                yield {before_last: 1.0, last: fraction}
+
+
+def _runs(names: list[str]) -> Iterator[list[str]]:
+    """Neighbouring columns at the start of a table, or the last four or five of one without a header."""
+    for count in (5, 4, 3, 2):
+        others = len(names) - count
+        starts = [*range(min(FIRST_COLUMNS, others))]
+        if count >= 4 and others > 0 and names[-1].isdigit():
+            starts.append(others)
+        runs = (names[start : start + count] for start in starts)
+        yield from (run for run in runs if not any(map(is_operating, run)))
 
 
 def _fraction(values: np.ndarray) -> float:
     """The seconds that a column counts which stays below one second: by where it starts again, or by size."""
     largest = float(values.max())
     starts_again = np.any(values[1:] < values[:-1])
+    if starts_again and np.median(np.diff(values)) == 1:  # it numbers the samples of each second
+        return 1 / (largest + 1 - float(values.min() == 1))
     per_second = (10.0**power for power in range(0, 10, 1 if starts_again else 3))
     return 1 / next((count for count in per_second if largest <= count), 1e9)
 
 
-def _carries(coarse: np.ndarray, fine: np.ndarray) -> bool:
-    """Whether the coarse column counts up just where the fine one starts again, near a power of ten."""
-    starts_again = fine[1:] < fine[:-1]
+def _in_step(coarse: np.ndarray, fine: np.ndarray) -> bool:
+    """Whether the coarse column changes just where the fine one starts again."""
+    return np.array_equal(coarse[1:] != coarse[:-1], fine[1:] < fine[:-1])
+
+
+def _carries(coarse: np.ndarray, fine: np.ndarray, fullest: float = 0.98) -> bool:
+    """Whether the fine column starts again in step with the coarse one, past `fullest` of a power of ten."""
     is_fine = np.any(fine % 1) or _fraction(fine) <= 1e-3  # else it may number the sensors of a long table
-    fills_a_second = is_fine and fine.max() * _fraction(fine) > 0.98
-    return bool(
-        starts_again.any() and fills_a_second and np.array_equal(coarse[1:] != coarse[:-1], starts_again)
-    )
+    is_full = is_fine and fine.max() * _fraction(fine) > fullest
+    return bool(is_full and np.any(fine[1:] < fine[:-1]) and _in_step(coarse, fine))
 
 
 def _is_clock(parts: Parts, heads: Heads) -> bool:

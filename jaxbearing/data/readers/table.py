@@ -13,6 +13,7 @@ import pyarrow.csv
 from jaxbearing.data.readers.cells import (
     BLANK,
     CLOCK,
+    CLOCK_SECONDS,
     MISSING,
     Kind,
     is_comment,
@@ -177,15 +178,18 @@ class Table:
         )
 
 
+def times_of_day(cells: pa.Array) -> np.ndarray:
+    """In seconds, of texts with decimal points. A text that is no time gives NaN."""
+    import pyarrow.compute as compute  # slow to import, and rarely needed
+
+    texts = compute.extract_regex(compute.utf8_trim_whitespace(cells), CLOCK).flatten()
+    parts = (_to_numpy(compute.utf8_lpad(text, 1, "0").cast(pa.float64()), Kind.NUMBER) for text in texts)
+    return np.sum([part * seconds for part, seconds in zip(parts, CLOCK_SECONDS, strict=True)], axis=0)
+
+
 def _to_numpy(cells: Any, kind: Kind) -> np.ndarray:
     if kind is Kind.CLOCK:
-        import pyarrow.compute as compute  # slow to import, and rarely needed
-
-        parts = compute.extract_regex(compute.utf8_trim_whitespace(cells), CLOCK).flatten()
-        hours, minutes, seconds = (
-            _to_numpy(compute.utf8_lpad(part, 1, "0").cast(pa.float64()), Kind.NUMBER) for part in parts
-        )
-        return hours * 3600 + minutes * 60 + seconds
+        return times_of_day(cells)
     # Arrow's own `to_numpy` would import pandas.
     if cells.null_count == len(cells):
         return np.full(len(cells), np.nan)

@@ -1,6 +1,5 @@
 """CSV, TSV and other text, plain or gzipped, read in blocks."""
 
-import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,7 +25,7 @@ from jaxbearing.data.readers.contents import (
 )
 from jaxbearing.data.readers.formats import not_read
 from jaxbearing.data.readers.layout import Layout, find_layout
-from jaxbearing.data.readers.marks import without_thousands_points
+from jaxbearing.data.readers.marks import with_plain_numbers
 from jaxbearing.data.readers.slower import by_rate
 from jaxbearing.data.readers.stored import Column, Spill, blocks
 from jaxbearing.data.readers.table import Table
@@ -75,10 +74,7 @@ def lay_out(texts: Iterator[str], separator: str | None = None) -> tuple[Layout,
     """The layout of the table in these blocks of lines, and the blocks from its first row on."""
     texts = (text.replace("\u2212", "-") for text in texts)
     lines = next(texts).split("\n", HEAD_LINES)
-    try:
-        layout = find_layout(lines[:HEAD_LINES], separator)
-    except csv.Error as error:
-        raise DataError(f"is not a table of numbers ({error})") from None
+    layout = find_layout(lines[:HEAD_LINES], separator)
     return layout, chain(["\n".join(layout.head[layout.start :] + lines[HEAD_LINES:])], texts)
 
 
@@ -87,11 +83,8 @@ def parse(
 ) -> tuple[Contents, dict[str, int]]:
     """The table's columns, and how many cells of each are filled."""
     table = Table(layout, rows, spill)
-    try:
-        for text in texts:
-            table.parse(text)
-    except csv.Error as error:
-        raise DataError(f"is not a table of numbers ({error})") from None
+    for text in texts:
+        table.parse(text)
     if table.footer:
         notify(path, f"the numbers end before row {table.footer[0]}, {table.footer[1][:60]!r}")
     lines = table.lines.finish()
@@ -110,8 +103,9 @@ def parse(
             settings.append((name, f"{first:.15g}"))
         elif not re.fullmatch(rf"(?i)comments?|notes?|x_value.*|.*=.*|{at + 1}", name):
             notify(path, f"column {name!r} is empty from row {lines[:1][0]} on, and is left out")
-    settings = without_thousands_points(settings, layout.decimal_marks, path)
+    settings = with_plain_numbers(settings, layout.decimal_marks, path)
     clocks = [name for name, kind in zip(layout.names, layout.kinds, strict=True) if kind is Kind.CLOCK]
+    empty = [layout.names[at] for at, count in table.filled.items() if not count]
     contents = Contents(
         columns,
         vocabulary.stated_rates(settings),
@@ -120,6 +114,7 @@ def parse(
         lines=dict.fromkeys(columns, lines),
         clocks=dict.fromkeys(clocks, vocabulary.HALF_DAY),
         texts={layout.names[at]: words for at, codes in table.words.items() if (words := codes.finish())},
+        lacks_sensors=any(vocabulary.is_named(name, vocabulary.SENSOR) for name in empty),
     )
     return contents, {layout.names[at]: count for at, count in table.filled.items()}
 

@@ -60,15 +60,27 @@ def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
 def from_variables(variables: Iterable[tuple[Keys, Any]], path: Path) -> list[Contents]:
     """The groups of series among the `leaves` of a file."""
     scalars, arrays = _sort_out(variables, path)
+    units = _units(scalars)
+    scalars = {keys: f"{value} {units.get(keys, '')}".strip() for keys, value in scalars.items()}
     entries = entries_by_array(scalars, {keys: max(array.shape) for keys, array in arrays.items()})
     rpm = vocabulary.stated_rpm([(keys[-1], value) for keys, value in scalars.items()])
     series = {}
     for keys, names in _column_names(arrays).items():
         series[keys] = Contents(dict(zip(names, _columns(arrays[keys]), strict=True)), rpm=rpm)
+        series[keys].units = dict.fromkeys(names, units.get(keys, ""))
         if arrays[keys].dtype.kind in "Mm":
             count_seconds(series[keys])
     _set_spans(series)
     return timed_groups([(contents, entries[keys]) for keys, contents in series.items()], path)
+
+
+def _units(scalars: dict[Keys, str]) -> dict[Keys, str]:
+    """By the path of their variable: an attribute `units` of `time`, or a `time_unit` beside it."""
+    units = {}
+    for keys, value in scalars.items():
+        if named := re.fullmatch(r"(?i)(.*?)[ _]?units?", keys[-1]):
+            units[(*keys[:-1], named[1]) if named[1] else keys[:-1]] = value
+    return units
 
 
 def _set_spans(series: dict[Keys, Contents]) -> None:
@@ -127,14 +139,20 @@ def _sides(array: Array) -> list[int]:
     return sorted((size for size in array.shape if size != 1), reverse=True)
 
 
+def _is_one_rate(name: str, array: np.ndarray) -> bool:
+    """Whether these are the rates or steps of several channels, and all the same."""
+    is_timing = array.dtype.kind in "fiu" and vocabulary.is_named(name, vocabulary.RATE, vocabulary.STEP)
+    return is_timing and array.size > 0 and bool(array.min() == array.max())
+
+
 def _sort_out(variables: Iterable[tuple[Keys, Any]], path: Path) -> tuple[dict[Keys, str], dict[Keys, Array]]:
     """The scalars as text, and the vectors and matrices of real numbers."""
     scalars, arrays, unfit = {}, {}, []
     for keys, value in variables:
         array = value if isinstance(value, StoredArray) else np.asarray(value)
         size = math.prod(array.shape)
-        if isinstance(array, np.ndarray) and size == 1:
-            scalar = array.reshape(())[()]
+        if isinstance(array, np.ndarray) and (size == 1 or _is_one_rate(keys[-1], array)):
+            scalar = array.flat[0]
             scalars[keys] = scalar.decode(errors="replace") if isinstance(scalar, bytes) else str(scalar)
         elif array.dtype.kind in "fiuMm" and len(_sides(array)) <= 2 and size:
             arrays[keys] = array

@@ -15,9 +15,9 @@ HALF_DAY = 12 * 3600.0  # after which a time of day may start again
 SECONDS = {
     name: seconds
     for seconds, names in {
-        1.0: "s sec secs second seconds sek sekunden 秒",
-        1e-3: "ms msec msecs millis millisec millisecond milliseconds 毫秒",
-        1e-6: "us μs usec usecs μsec micros microsec microsecond microseconds",
+        1.0: "s sec secs second seconds sek sekunde sekunden secondes segundos сек 秒",
+        1e-3: "ms msec msecs millis millisec millisecond milliseconds millisekunden мс 毫秒",
+        1e-6: "us μs usec usecs μsec micros microsec microsecond microseconds мкс 微秒",
         1e-9: "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
         60.0: "min mins minute minutes",
         3600.0: "h hr hour hours",
@@ -36,31 +36,43 @@ HERTZ = {
     "mhz": 1e6,
     "msa": 1e6,
     "msps": 1e6,
+    "ghz": 1e9,
+    "гц": 1.0,
+    "кгц": 1e3,
 }
+PER_SECOND = re.compile(r"(?i)(?<![a-z])([kmg]?)(?:s|sa|samples?|(?<!\d)1) ?/ ?s(?:ec(?:ond)?)?\b")
+NOT_TIMES = re.compile(r"revs?|revolutions?|deg|degrees?|rad|orders?|m|mm|samples?")
 
 TIME = re.compile(
     r"(x ?)?((rel|relative|abs|absolute|elapsed|date|unix|epoch) ?)?"
     r"(time|times|time ?stamps?|zeit|temps|tiempo|tempo|时间|時間|время|seconds|millis|micros)"
     r"|(milli|micro|nano)?seconds elapsed"
 )
-INDEX = re.compile(r"index|idx|row|counter|no|nr|num|n|i|id|seq|unnamed 0|samples?( ?(index|no|nr|number))?|")
+INDEX = re.compile(
+    r"index|idx|row|counter|cnt|no|nr|num|n|i|id|seq|unnamed 0|"
+    r"|(samples?|sub ?(sample)?|packet|block|frame|record|scan|sequence)"
+    r"( ?(index|idx|id|no|nr|num|number|count|counter))?"
+)
 RATE = re.compile(
     r"fs|sr|f s|s ?rate|sfreq|odr|(sample|sampling|samp|scan|data|acquisition) ?(rate|freq|frequency)"
-    r"|samples per second|abtast(rate|frequenz)|采样频?率"
+    r"|samples per second|abtast(rate|frequenz)|采样频?率|サンプリング周波数|частота дискретизации"
+    r"|fr.quence d .?chantillonnage|(frecuencia|tasa) de muestreo|frequenza di campionamento"
 )
 STEP = re.compile(
-    r"dt|delta ?(x|t|time)|[xt] ?delta|x axis step|time ?step|(sample|sampling) ?period"
+    r"dt|delta ?(x|t|time)|[xt] ?delta|x axis step|h ?resolution|time ?step|(sample|sampling) ?period"
     r"|(sample|sampling|x|t|wf|horiz|horizontal|abscissa) ?(interval|inc|incr|increment)"
 )
 # These may also mean the length of a record, or the time between two records.
 VAGUE_STEP = re.compile(r"(time ?)?(increment|interval)|ts|(sample|sampling) ?time|abtast(intervall|zeit)")
 LOWEST_VAGUE_RATE = 10.0
 AXIS_UNIT = re.compile(
-    r"(wf )?(x|horizontal) ?(axis |values )?(quantity label|units?( string| label)?|dimension)"
+    r"(wf )?(x|h|horizontal) ?(axis |values )?(quantity label|units?( string| label)?|dimension)"
 )
 SENSOR = re.compile(
-    r"(sensor|channel|chan|ch|axis|variable|signal|tag|device|kanal)( ?(id|no|nr|number|name|type))?"
+    r"(sensor|channel|chan|ch|axis|variable|signal|tag|device|node|kanal|messstelle|capteur|canal)"
+    r"( ?(id|no|nr|number|name|type))?"
 )
+VALUE = re.compile(r"values?|val|reading|measurement|(mess)?wert|valeur|valor")  # of whichever sensor
 RPM = re.compile(r"((shaft|rotation|motor) )?(speed )?rpm")
 # These accompany a signal, and may rise steadily without being time.
 OPERATING = re.compile(r"\b(rpm|speed|load|torque|temp|temperature|angle|label|class|target|tacho?)\b")
@@ -69,16 +81,21 @@ UNIT = re.compile(
 )
 
 
+def with_plain_units(text: str) -> str:
+    """`kS/s` becomes `kHz`. The micro sign of a Windows code page arrives as the replacement mark."""
+    return PER_SECOND.sub(r"\1Hz", text).replace("\ufffds", "us")
+
+
 def words(name: str) -> list[str]:
     """`sampleRate_[Hz]` gives sample, rate, hz."""
-    # In a Windows code page, the micro sign is not valid UTF-8 and arrives as the replacement mark.
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:200].replace("\ufffds", "us"))
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", with_plain_units(name[:200]))
     return re.findall(r"[^\W_]+", spaced.casefold())
 
 
 def split_unit(name: str) -> tuple[str, str]:
     """A name's words without its unit of time or frequency, and that unit."""
-    parts = words(name)
+    bracketed = re.match(r"[^(\[]+[(\[](\w+)[)\]]", name)  # as in `Time (ms) - Plot 0`
+    parts = words(bracketed[0] if bracketed and bracketed[1].casefold() in SECONDS | HERTZ else name)
     if (
         len(parts) > 1
         and (parts[-1] in SECONDS or parts[-1] in HERTZ)
@@ -97,7 +114,7 @@ def is_time(name: str) -> bool:
 
 
 def is_frequency(unit: str) -> bool:
-    return bool(re.fullmatch(r"[km]?hz|hertz|frequency|cpm", " ".join(words(unit))))
+    return bool(re.fullmatch(r"[km]?hz|hertz|freq|frequency|frequenz|cpm", " ".join(words(unit))))
 
 
 def is_operating(name: str) -> bool:
@@ -112,10 +129,12 @@ def quantity(text: str) -> tuple[Decimal, str] | None:
     """The number that starts a text such as `25,6 kHz`, `12,000 Hz` or `8.3e-5`, and the unit after it."""
     grouped = (
         r"[1-9]\d?[, '\xa0\u202f]\d{3}(?:[.,]\d+)?(?![\deE]|\s*[kKM])"
-        r"|[1-9]\d\d[, ]000(?=\s*Hz)|[1-9]\d{0,2}\.\d{3},\d+"
+        r"|[1-9]\d\d[, '\xa0\u202f]\d{3}(?=\s*Hz)|[1-9]\d{0,2}\.\d{3},\d+"
     )
+    millions = r"^([1-9]\d{0,2})([., '])(\d{3})\2(\d{3})(?=\s*Hz|$)"
+    text = re.sub(millions, r"\1\3\4", with_plain_units(text.strip()))
     plain = r"\d{1,20}(?:[.,]\d{1,30})?(?:[eE][-+]?\d{1,3})?"
-    match = re.match(rf"\+?(?:({grouped})|({plain}))[\s,;(\[]*([^\W\d_]*)", text.strip())
+    match = re.match(rf"\+?(?:({grouped})|({plain}))[\s,;(\[]*([^\W\d_]*)", text)
     if not match:
         return None
     digits = re.sub(r"\D", "", match[1], count=1) if match[1] else match[2]
@@ -150,6 +169,8 @@ def stated_rates(entries: Sequence[Entry]) -> list[Rate]:
             if is_frequency(value):
                 raise SpectrumError.because(f"its {name!r} is {value!r}")
             spelled = " ".join(words(value))
+            if NOT_TIMES.fullmatch(spelled):  # then a step is in that unit too
+                entries = [entry for entry in entries if is_named(entry[0], RATE)]
             is_of_display = words(name)[0] == "horizontal" and spelled != "s"  # as in ms for each division
             axis_unit = spelled if spelled in SECONDS and not is_of_display else axis_unit
     return [rate for name, value in entries if (rate := stated_rate(name, value, axis_unit))]
