@@ -10,7 +10,7 @@ from flax import nnx
 from torch import Tensor, nn
 from torch.nn import functional
 
-from jaxbearing.layers import normalisation
+from jaxbearing.layers import convolution, normalisation
 from jaxbearing.layers.gnconv import GnBlock, GnConv
 from jaxbearing.layers.pooling import max_pool, overlapping_max_pool
 from jaxbearing.models import cnn1d
@@ -265,6 +265,7 @@ def _statistics(network: StatisticsCNN) -> nn.Module:
 
 TWINS: dict[Any, Any] = {
     nnx.Conv: Conv,
+    convolution.Conv: Conv,
     nnx.LayerNorm: LayerNorm,
     nnx.BatchNorm: BatchNorm,
     normalisation.LayerNorm: LayerNorm,

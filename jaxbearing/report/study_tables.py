@@ -76,7 +76,7 @@ def method_notes(rows: Rows, paper: PaperSetup | None) -> list[str]:
     first = next(iter(rows.values()))
     epochs = sorted({row.epochs for row in rows.values() if row.epochs})
     ours = [f"The {first.protocol} protocol", _counted([first.seeds], "seed"), _counted(epochs, "epoch")]
-    notes = [", ".join(filter(None, [*ours, first.simulated and "simulated data"])) + "."]
+    notes = [", ".join(filter(None, [*ours, "simulated data" * first.simulated])) + "."]
     if paper:
         theirs = [
             first.protocol != "paper" and "random windows",

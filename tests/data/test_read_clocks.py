@@ -180,3 +180,10 @@ OTHER_CLOCKS = {
 def test_no_clock_or_counter_is_a_signal(read, form):
     header, clock, rate = OTHER_CLOCKS[form]
     assert_only_the_signal(read(*clock, header=header), rate)
+
+
+@pytest.mark.parametrize(("unit", "step"), [("1e-3 s", 0.002), ("10^-6 s", 2)])
+def test_a_power_of_ten_before_the_second_scales_the_times(tmp_path, unit, step):
+    rows = "".join(f"{row * step:g},{np.sin(row):.3f}\n" for row in range(50))
+    (tmp_path / "a.csv").write_text(f"Time [{unit}],x\n{rows}")
+    assert jb.read(tmp_path / "a.csv").sample_rate == pytest.approx(500_000)

@@ -30,7 +30,7 @@ from jaxbearing.training import checkpoints
 from tests.toy import Toy
 
 checkpoints.INTERVAL, checkpoints.TIME_SHARE = 0, float("inf")
-experiment.run_page.render = experiment.gather_evidence = lambda *_: ""
+experiment.run_page.render = experiment.gather_evidence = lambda *_: experiment.run_page.Page("", {})
 fatal, offer = sys.argv.pop(1), checkpoints.Checkpoints.offer
 die = lambda now: now and os.kill(os.getpid(), 9)
 is_second = lambda path: any(path.parent.parent.glob("*.json"))  # a repeat has finished before it
@@ -54,7 +54,7 @@ def source(tmp_path_factory):
 def run(*arguments):
     with pytest.MonkeyPatch.context() as patch:  # the report is slow to draw, and is tested elsewhere
         patch.setattr(experiment, "gather_evidence", lambda result: None)
-        patch.setattr(experiment.run_page, "render", lambda *_: "")
+        patch.setattr(experiment.run_page, "render", lambda *_: experiment.run_page.Page("", {}))
         run_experiment(METHOD, arguments)
 
 

@@ -77,7 +77,7 @@ def test_a_stopped_run_goes_on_to_the_same_end(tmp_path, whole, step, later):
 def test_a_gpu_s_packed_weights_are_saved_by_name_and_resume_to_the_same_end(tmp_path):
     with backend.forms("accelerator"):
         interrupt(tmp_path, 26)
-        assert "moments.mu.head.kernel" in read_arrays(tmp_path / "step-26", limit=10**6)
+        assert "now.optimizer.0.0.mu.head.kernel" in read_arrays(tmp_path / "step-26", limit=10**6)
         assert_same(run(tmp_path), run(None))
 
 
@@ -173,13 +173,18 @@ def test_across_releases_the_probe_tells_an_edit_from_another_way_to_the_same_nu
 
 def test_leaves_are_stored_by_name_so_a_renamed_layer_is_not_taken_for_another(stopped):
     names = set(read_arrays(stopped / "step-16", limit=10**6))
-    assert {"parameters.head.kernel", "moments.nu.norm.scale", "statistics.norm.mean"} <= names
+    assert {
+        "now.parameters.head.kernel",
+        "now.optimizer.0.0.nu.norm.scale",
+        "now.statistics.norm.mean",
+    } <= names
     network = ToyNetwork(17, 3, nnx.Rngs(0))
-    assert checkpoints.Checkpoints(stopped).restored(first_state(network)).moments.count == 16
+    state, _ = checkpoints.Checkpoints(stopped).restored(first_state(Toy(), network), None)
+    assert [part.count for part in state.optimizer[0]] == [16, 16]
     network.heads = network.head  # The same shapes in the same order.
     del network.head
     with pytest.raises(DataError, match="another network"):
-        checkpoints.Checkpoints(stopped).restored(first_state(network))
+        checkpoints.Checkpoints(stopped).restored(first_state(Toy(), network), None)
 
 
 def test_a_damaged_checkpoint_is_named(stopped, tmp_path):

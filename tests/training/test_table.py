@@ -17,6 +17,7 @@ from jaxbearing.runs.training import FeatureCache, Training
 from jaxbearing.training import parallel, stores, table
 from jaxbearing.training.feed import epoch_picks
 from jaxbearing.training.loop import train
+from jaxbearing.training.stepper import SCHEDULE_LENGTH
 from jaxbearing.training.table import FeatureTable
 from tests.toy import Toy, tones
 from tests.training.test_loop import TWO_DEVICES, weights_of
@@ -184,7 +185,7 @@ def test_windows_go_up_once_and_no_feature_passes_through_the_host(monkeypatch):
     monkeypatch.setattr(jax, "device_put", recorded)
     run(AUGMENTED, cut())
     larger_than_a_context = [shape for shape in uploads if np.prod(shape) > 4 * 2048]
-    assert larger_than_a_context == [(2048, 1, 32)] * 2  # the training set and the validation set
+    assert larger_than_a_context == [(2048, 1, 32)] * 2 + [(1, SCHEDULE_LENGTH)]  # two sets, and the rates
 
 
 def test_training_validation_scoring_and_predict_share_one_trace_of_the_features():

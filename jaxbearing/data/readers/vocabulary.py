@@ -41,6 +41,8 @@ HERTZ = {
     "кгц": 1e3,
 }
 PER_SECOND = re.compile(r"(?i)(?<![a-z])([kmg]?)(?:s|sa|samples?|(?<!\d)1) ?/ ?s(?:ec(?:ond)?)?\b")
+SCALED_SECONDS = re.compile(r"(?:1[eE]|10\^)-0?([369]) ?\*? ?s(?:ec)?\b")  # as in `1e-3 s`
+PREFIXES = {"3": "m", "6": "u", "9": "n"}
 NOT_TIMES = re.compile(r"revs?|revolutions?|deg|degrees?|rad|orders?|m|mm|samples?")
 
 TIME = re.compile(
@@ -83,6 +85,7 @@ UNIT = re.compile(
 
 def with_plain_units(text: str) -> str:
     """`kS/s` becomes `kHz`. The micro sign of a Windows code page arrives as the replacement mark."""
+    text = SCALED_SECONDS.sub(lambda found: f"{PREFIXES[found[1]]}s", text)
     return PER_SECOND.sub(r"\1Hz", text).replace("\ufffds", "us")
 
 
