@@ -30,7 +30,7 @@ from jaxbearing.training import checkpoints
 from tests.toy import Toy
 
 checkpoints.INTERVAL, checkpoints.TIME_SHARE = 0, float("inf")
-experiment.run_page.render = experiment.gather_evidence = lambda *_: experiment.run_page.Page("", {})
+experiment.run_page.render = experiment.gather_evidence = lambda *_: experiment.run_page.Page("", dict())
 fatal, offer = sys.argv.pop(1), checkpoints.Checkpoints.offer
 die = lambda now: now and os.kill(os.getpid(), 9)
 is_second = lambda path: any(path.parent.parent.glob("*.json"))  # a repeat has finished before it
