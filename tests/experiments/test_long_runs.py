@@ -76,7 +76,8 @@ def finish(*processes):
 def outcome(out):
     runs = json.loads((out / "metrics.json").read_text())["runs"]
     losses = [epoch[name] for run in runs for epoch in run["history"] for name in ("loss", "validation_loss")]
-    assert {path.name for path in out.glob("[!.]*")} == {"metrics.json", "model", "report.html", "run.json"}
+    expected = {"history.csv", "metrics.json", "model", "report.html", "run.json"}
+    assert {path.name for path in out.glob("[!.]*")} == expected
     return np.concatenate([weights_of(jb.load_model(out / "model", method=Toy)), losses])
 
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -80,3 +81,21 @@ def test_real_cwru_and_the_saved_model_in_another_process(name, options, recordi
     unseen_load = model.predict(jb.read(source / "131.mat"))
     assert unseen_load.label == "outer-007"
     assert np.isfinite(unseen_load.window_probabilities).all()
+
+    rng = np.random.default_rng(0)
+    for noise, recording in product((jb.Noise(0, "pink"), jb.Noise(0, "hum")), recordings):
+        channels = {key: noise.corrupt(key, x[:12_000], 12_000, rng) for key, x in recording.channels.items()}
+        assert model.predict(replace(recording, channels=channels)).label == recording.label, noise
+
+
+def test_mffd_s_series_branch_learns_from_simulated_motor_current():
+    result = jb.evaluate(
+        MFFD(branches=("series",), recipe=jb.Recipe(draws=1)),
+        jb.load_dataset("simulated"),
+        channels=["current"],
+    )
+    assert result.scores.accuracy >= 0.95
+    recording = jb.simulate("outer", bearing=99)
+    assert result.model.predict(recording).label == "outer"
+    drowned = jb.Noise(10).corrupt("current", recording.channels["current"], 12_000, np.random.default_rng(0))
+    assert result.model.predict(jb.Recording({"current": drowned}, 12_000)).label == "unfamiliar"
