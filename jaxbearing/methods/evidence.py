@@ -25,7 +25,7 @@ SCAN_REACH = (
     1.25  # Other lines are sought from this far below the outer race's to this far above the inner's.
 )
 SCAN_POINTS, SCAN_TOLERANCE = 24, 0.025
-OTHER_SPEEDS = (0.9, 0.945, 1.055, 1.1)  # of the given one, where the shaft's own lines are also sought
+OTHER_SPEEDS = (0.89, 0.935, 1.067, 1.12)  # of the given one, where the shaft's own lines are also sought
 CLEAR_LEAD = 0.4  # by which one line's evidence must pass another's to be the better explanation
 NEAR_SHAFT_HARMONIC = 0.7  # the further evidence that a line needs if the shaft could have made it
 DOUBT_SLOPE = 0.5  # in logits for each unit of missing evidence
