@@ -19,6 +19,7 @@ IMPORTS, CONTRASTIVE, OWN_LOOP, REAL_MACHINES, TRANSFER, SALIENCY = blocks("rese
 class SmallMFFD(jb.methods.MFFD):
     window: int = 256
     hop: int = 256
+    normalise: bool = False  # So small a network needs the loudness to learn from.
     order: int = 2
     image_widths: tuple[int, ...] = (8,)
     branches: tuple[str, ...] = ("image",)
