@@ -18,10 +18,14 @@ def setting_types(kind: type) -> dict[str, Any]:
     return {name: types[name] for name in names}
 
 
+def built_in_class(settings: Any) -> type:
+    """The class of these settings or, for a user's subclass, its nearest base in jaxbearing."""
+    return next(kind for kind in type(settings).__mro__ if kind.__module__.startswith("jaxbearing."))
+
+
 def coerce_settings(settings: Any) -> None:
     """Give each setting that jaxbearing declares its type, so that a list becomes a tuple, or refuse it."""
-    own_class = next(kind for kind in type(settings).__mro__ if kind.__module__.startswith("jaxbearing."))
-    for name, kind in setting_types(own_class).items():
+    for name, kind in setting_types(built_in_class(settings)).items():
         value = getattr(settings, name)
         if kind is not Any and value is not msgspec.UNSET:
             object.__setattr__(settings, name, _converted(name, value, kind))

@@ -10,6 +10,7 @@ from jaxbearing.methods.image_baselines import ImageBaseline
 from jaxbearing.methods.mffd import MFFD
 from jaxbearing.methods.mtsf_fm import MTSFFM
 from jaxbearing.methods.recipe import BASIC_RECIPE, Recipe
+from jaxbearing.methods.settings import built_in_class
 
 # The settings that each model format was the last to lack, with the values that describe what was done then.
 # A recipe's missing settings are those of `BASIC_RECIPE`. Format 2 lasted until release 0.3.0.
@@ -71,7 +72,7 @@ def _presets_in_0_3_0(method: Method) -> list[tuple[Method, dict[str, Any]]]:
     if isinstance(method, MTSFFM):
         recipe = {"learning_rate": 1e-3, "min_windows": 4000, "noisy": 0.6}
         return [(MTSFFM(), {"hop": 256, "recipe": recipe}), (MTSFFM.paper(), {})]
-    built_in = next(kind for kind in type(method).__mro__ if kind.__module__.startswith("jaxbearing."))
+    built_in = built_in_class(method)
     if isinstance(method, ImageBaseline):
         return [(built_in(), {"stft_size": 62, "stft_hop": 32})]
     return [] if inspect.isabstract(built_in) else [(built_in(), {})]
