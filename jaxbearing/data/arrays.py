@@ -93,7 +93,7 @@ def from_arrays(
         classes: The names that the indices in `y` stand for.
         channels: Their names. By default they are "1", "2" and so on.
         rpm: The shaft's speed, as one number or one for each row. The envelope method needs it.
-        geometry: The bearing's, likewise.
+        geometry: The bearing's geometry, which the envelope method also needs.
 
     Returns:
         The recordings, in the order of the rows.

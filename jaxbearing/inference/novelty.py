@@ -195,7 +195,7 @@ class Familiarity:
 
 @compiled
 def _training_signatures(method: Method, channel_rms: Array, windows: Array, seed: Array) -> list[Array]:
-    """Those of the windows as recorded, and then with each kind of noise that the recipe adds."""
+    """The windows' signatures as recorded, and then with each kind of noise that the recipe adds."""
     recipe, key = method.recipe, jax.random.key(seed)
     samples = centre_and_scale(method, channel_rms, windows)
     versions = [samples]

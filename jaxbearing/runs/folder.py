@@ -59,7 +59,7 @@ def workspace(folder: str | PathLike[str], job: Identity) -> Iterator[Path]:
 
 
 def is_from_0_3_0(folder: str | PathLike[str] | None) -> bool:
-    """Whether that release or an earlier one began work here, which then goes on with its defaults."""
+    """Whether release 0.3.0 or an earlier one started a run here. Such a run resumes with its defaults."""
     if not folder:
         return False
     found = Identity.on(Path(folder)) if is_first_process() else None

@@ -51,7 +51,7 @@ class Identity:
 
     @property
     def is_from_0_3_0(self) -> bool:
-        """Or from an earlier release."""
+        """Whether release 0.3.0 or an earlier one started the run."""
         return self.release.startswith(("jaxbearing 0.2.", "jaxbearing 0.3."))
 
     def including(self, settings: Mapping[str, Any]) -> Self:
