@@ -16,7 +16,7 @@ from jaxbearing.evaluation.stress import Noise, SensorFailure, Stress
 from jaxbearing.methods.base import Method
 from jaxbearing.report import study_page, study_tables
 from jaxbearing.runs.folder import workspace
-from jaxbearing.runs.holdout import holdout_runs, summaries
+from jaxbearing.runs.holdout import holdout_runs, run_label, summaries
 from jaxbearing.runs.identity import Identity
 from jaxbearing.runs.publishing import Outputs, publish_in_new_folder
 from jaxbearing.runs.runner import run_all
@@ -53,7 +53,7 @@ class Comparison:
         study = StudyScores(self.title or "Comparison", "classes", self.summaries, self.paper)
         metrics = Studies.of("simulated" if first.simulated else "recordings", {"comparison": study})
         histories = {
-            ", ".join(filter(None, [row, f"seed {run.seed}", run.trained_on])): run.history  # type: ignore[list-item]
+            run_label(row, run.seed, run.trained_on or None): run.history
             for row, summary in self.summaries.items()
             for run in summary.runs
         }

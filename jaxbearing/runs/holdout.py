@@ -22,6 +22,10 @@ from jaxbearing.training.loop import OnEpoch, Progress
 from jaxbearing.training.preparation import prepare, seeds_from
 
 
+def run_label(row: str, seed: int, condition: str | None = None) -> str:
+    return ", ".join(filter(None, [row, f"seed {seed}", condition]))
+
+
 def train_and_score(
     training: Training,
     sets: Split,
@@ -111,7 +115,7 @@ def holdout_runs(
                 protocol = cast(Protocol, sets.protocol)  # The first method's default serves them all.
                 read = conformed[0].channels
                 run = HoldoutRun(
-                    label=", ".join(filter(None, [row, f"seed {each}", condition])),
+                    label=run_label(row, each, condition),
                     training=Training(method, sets.train, sets.validation, each, devices),
                     row=row,
                     sets=sets,

@@ -88,9 +88,9 @@ class Training:
                 )
                 if outcome := loop.finished(self.method, self.windows, self.seed, saved):
                     model, history = outcome
-                    return replace(
-                        model, simulated=True
-                    ) if self.init and self.init.simulated else model, history
+                    if self.init and self.init.simulated:
+                        model = replace(model, simulated=True)
+                    return model, history
             progress(0, 1, "features")
             return loop.train(
                 self.method,
