@@ -23,7 +23,7 @@ from jaxbearing.methods.recipe import Recipe
 from jaxbearing.training import parallel, steps
 from jaxbearing.training.feed import epoch_picks, feed
 from jaxbearing.training.loop import new_network
-from jaxbearing.training.stepper import Stepper
+from jaxbearing.training.stepper import Stepper, Work
 from jaxbearing.training.table import FeatureTable
 
 CLASSES = 10
@@ -78,7 +78,7 @@ def with_flax(job: Job, precision: Any) -> Call:
         nonlocal state
         unread = []
         for _, span, examples in dispatches:
-            state, scores = stepper.advance(state, examples, schedule, span.stop - span.start)
+            state, scores = stepper.advance(Work(state, examples, schedule, span.stop - span.start))
             unread.append(scores)
             if span.stop == per_epoch:
                 break

@@ -20,9 +20,18 @@ ONE_THREAD = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
+# LLVM's higher levels take up to twice as long on a method's programs, and make them no faster.
+QUICK_COMPILE = {"xla_backend_optimization_level": 1}
 # For a program that runs once, and would take far longer to optimise than to run.
-RUNS_ONCE = {"xla_backend_optimization_level": 0}
+RUNS_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):
+    RUNS_ONCE["xla_cpu_use_fusion_emitters"] = False  # The older code generator takes half the time.
 HOST_TABLE_BYTES = 2**30
+
+# Runs side by side.
+CPU_RUN_BYTES = 2 * HOST_TABLE_BYTES  # The features of one run, and as much again to train on them.
+MOST_SEEDS_TOGETHER = 10  # On one accelerator, under `vmap`. MFFD's paper has ten seeds.
+MOST_WORKERS = 256
 
 # A CPU works on pieces that stay in its cache.
 CPU_CHUNK_BYTES = 2**21
@@ -89,6 +98,11 @@ def batching() -> Batching:
     return CPU_BATCHING if on_cpu() else GPU_BATCHING
 
 
+def method_options(*, shares_cores: bool) -> dict[str, Any]:
+    """Compiler options for a method's programs on a CPU, where other programs may be using other cores."""
+    return QUICK_COMPILE | (ONE_THREAD if shares_cores else {})
+
+
 def table_bytes(device: jax.Device) -> int:
     """How large a table of features may be on this device. The rest of its memory is for the work."""
     limit = (device.memory_stats() or {}).get("bytes_limit")
@@ -135,6 +149,18 @@ def by_platform(*arrays: Any, cpu: Callable, accelerator: Callable) -> Any:
     )
 
 
+def only_if(is_needed: Any, change: Callable, value: Any, *others: Any) -> Any:
+    """Compute `change(value, *others)`, which must equal `value` unless it `is_needed`.
+
+    A CPU then skips the work. An accelerator does it anyway, since a branch would make the host wait.
+    """
+
+    def branching(value: Any, *others: Any) -> Any:
+        return jax.lax.cond(is_needed, change, lambda value, *_: value, value, *others)
+
+    return by_platform(value, *others, cpu=branching, accelerator=change)
+
+
 def pinned(function: Callable, platform: Platform | None = None) -> Callable:
     """Keep the present forms and memory budget for a function that JAX may trace later, or again."""
     chosen, budget = platform or _forms.value, _memory_budget.value
@@ -144,6 +170,17 @@ def pinned(function: Callable, platform: Platform | None = None) -> Callable:
             return function(*arguments, **options)
 
     return call
+
+
+def for_another_thread(function: Callable) -> Callable:
+    """Give a function this thread's forms, memory budget and precision of products, wherever it runs."""
+    precision = jax.config.jax_default_matmul_precision  # type: ignore[attr-defined]
+
+    def call(*arguments: Any) -> Any:
+        with jax.default_matmul_precision(precision):
+            return function(*arguments)
+
+    return pinned(call)
 
 
 def memory_budget(size: float) -> AbstractContextManager:

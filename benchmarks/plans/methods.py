@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import numpy as np
 from flax import nnx
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from benchmarks.plans.case import EVERY_TARGET, Budget, Case
 from jaxbearing import backend
@@ -16,12 +15,20 @@ from jaxbearing.inference.forward import ScalingArrays, forward, window_features
 from jaxbearing.methods import MFFD, MTSFFM
 from jaxbearing.methods.base import Context, Method
 from jaxbearing.training import parallel
-from jaxbearing.training.stepper import SCHEDULE_LENGTH, STEPS_PER_DISPATCH, Stepper, program_of
+from jaxbearing.training.stepper import (
+    SCHEDULE_LENGTH,
+    STEPS_PER_DISPATCH,
+    Stepper,
+    Work,
+    joint_program_of,
+    program_of,
+)
 from jaxbearing.training.steps import first_state
 
 CLASSES = 10
 WINDOWS = backend.GPU_BATCHING.windows  # in a batch, on each card
 STEPS = STEPS_PER_DISPATCH
+SEEDS = backend.MOST_SEEDS_TOGETHER
 # MFFD's features are three transforms of up to 60 launches each. Inference may take twice that.
 FEATURES, INFERENCE = Budget(180), Budget(360)
 # The most launches of a step on one card, and on two. Release 0.3.0 took 438 and 598 for MFFD, 624 for its
@@ -35,7 +42,7 @@ STEP_LAUNCHES: dict[str, tuple] = {
 
 def _lowered(program: Any, devices: Sequence[jax.Device], *arguments: Any) -> jax.stages.Lowered:
     """Lower a `pmap` for arguments of these shapes on each card."""
-    by_card = NamedSharding(Mesh(np.array(devices), (parallel.AXIS,)), PartitionSpec(parallel.AXIS))
+    by_card = parallel.by_device(devices)
 
     def stacked(leaf: Any) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct((len(devices), *leaf.shape), leaf.dtype, sharding=by_card)
@@ -79,14 +86,17 @@ def _inference(method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowe
     return _lowered(program, devices, network, scaling, *_batch(method))
 
 
-def _dispatch(method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
+def _dispatch(method: Method, devices: Sequence[jax.Device], seeds: int = 1) -> jax.stages.Lowered:
     """The trainer's own program, with the batch shared out among the cards."""
     network, rows = _network(method), (STEPS, method.recipe.batch_size // len(devices))
     stepper = Stepper.of(method, network, tuple(devices))
     state = jax.eval_shape(lambda network: stepper.packed(first_state(method, network)), network)
     features = {name: _floats(*rows, *shape) for name, shape in _shapes(method).items()}
     examples, count = (features, _floats(*rows, CLASSES)), jax.ShapeDtypeStruct((), np.int32)
-    return _lowered(program_of(stepper), devices, state, examples, _floats(SCHEDULE_LENGTH), count)
+    work = Work(state, examples, _floats(SCHEDULE_LENGTH), count)
+    if seeds > 1:
+        return _lowered(joint_program_of(stepper), devices, [work] * seeds)
+    return _lowered(program_of(stepper), devices, *work)
 
 
 def _lower(build: Callable, method: Method, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
@@ -106,4 +116,11 @@ def cases() -> Iterator[Case]:
                 partial(_lower, _dispatch, method),
                 Budget(int(STEPS * launches), collectives=0 if cards == 1 else None),
                 tuple(target for target in targets if target[1] == cards),
+            )
+        if is_default:  # Together, the seeds may take no more launches than two of them would alone.
+            yield Case(
+                f"{name}, {STEPS} training steps of {SEEDS} seeds together",
+                partial(_lower, partial(_dispatch, seeds=SEEDS), method),
+                Budget(int(2 * STEPS * most_launches[0])),
+                tuple(target for target in targets if target[1] == 1),
             )

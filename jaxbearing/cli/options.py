@@ -32,6 +32,11 @@ def set_option() -> Any:
     return option(explanation, (), action="append", metavar="NAME=VALUE")
 
 
+def workers_option() -> Any:
+    explanation = "The most runs to do at once. By default, as many as cores or GPUs and memory allow."
+    return option(explanation, type=int, metavar="N")
+
+
 def channel_option(explanation: str) -> Any:
     return option(explanation, (), action="append", metavar="NAME")
 
@@ -45,7 +50,8 @@ class RunOptions:
         "Draws the split, the weights and the order of the windows. By default 0.", 0, type=int
     )
     devices: int | None = option(
-        "How many to train on. By default every GPU; a CPU can be split into as many as it has cores.",
+        "How many to train on. By default every GPU, or one for each of several runs. "
+        "A CPU can be split into as many as it has cores.",
         type=int,
         metavar="N",
     )
@@ -127,6 +133,7 @@ class ExperimentOptions(ClusterOptions):
         metavar="NAME=VALUE,VALUE",
     )
     repeats: int = option("Runs, with seeds counting up from --seed. By default 1.", 1, type=int, metavar="N")
+    workers: int | None = workers_option()
 
     def __post_init__(self) -> None:
         require(self.repeats >= 1, "--repeats", self.repeats, "1 or more")
@@ -160,6 +167,7 @@ class UnseenOptions(RunOptions):
         type=int,
         metavar="N",
     )
+    workers: int | None = workers_option()
 
     def __post_init__(self) -> None:
         require(self.repeats >= 1, "--repeats", self.repeats, "1 or more")

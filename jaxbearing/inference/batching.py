@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxbearing import backend
+from jaxbearing import backend, worker
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.methods.base import Context, Method, is_built_in
@@ -41,7 +41,7 @@ def padded(rows: np.ndarray, size: int) -> np.ndarray:
 
 def on_first_device(tree: Any) -> Any:
     """JAX compiles a program again for arrays that are not tied to a device, so all of ours are."""
-    return jax.device_put(tree, jax.local_devices()[0])
+    return jax.device_put(tree, worker.own_device())
 
 
 def context_of(method: Method, windows: Windows) -> Context:
@@ -68,7 +68,7 @@ def upload(
     with np.errstate(over="ignore"):  # An infinite sample is reported with the features that it spoils.
         batch = windows.samples().astype(np.float32), context_of(method, windows)
     batch = jax.tree.map(lambda rows: padded(rows, size), batch)
-    return jax.device_put(batch, device or jax.local_devices()[0])
+    return jax.device_put(batch, device or worker.own_device())
 
 
 def download(tree: Any, count: int) -> Any:
@@ -89,19 +89,26 @@ def runs_in_threads(method: Method) -> bool:
 def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
     """`jax.jit` for `function(method, *arrays)`, with the options that `map_batches` needs."""
     plain = jax.jit(function, static_argnums=0)
-    on_one_core = jax.jit(function, static_argnums=0, compiler_options=backend.ONE_THREAD)
+    on_every_core, on_one_core = (
+        jax.jit(function, static_argnums=0, compiler_options=backend.method_options(shares_cores=shares))
+        for shares in (False, True)
+    )
 
     @wraps(function)
     def call(method: Method, *arrays: Any) -> Result:
         if backend.is_tracing():  # The caller's program may be for any platform.
             return plain(method, *arrays)
+        shares_cores = runs_in_threads(method) or worker.current.get()
         with backend.own_forms():
-            return (on_one_core if runs_in_threads(method) else plain)(method, *arrays)
+            if not backend.on_cpu():
+                return plain(method, *arrays)
+            return (on_one_core if shares_cores else on_every_core)(method, *arrays)
 
     return call
 
 
 def map_batches(method: Method, function: Callable[[Any], Result], items: Iterable) -> list[Result]:
+    items = worker.until_stopped(items)
     return on_all_cores(function, items) if runs_in_threads(method) else list(map(function, items))
 
 

@@ -23,8 +23,9 @@ from jaxbearing.methods.recipe import Recipe
 from jaxbearing.methods.targets import TARGETS
 from jaxbearing.models.output import Output
 from jaxbearing.training.loop import new_network
+from jaxbearing.training.meanwhile import compiling
 from jaxbearing.training.steps import optimizer_of
-from jaxbearing.training.table import block_seeds
+from jaxbearing.training.table import block_seeds, shapes_of
 
 PROJECTIONS = 4  # of each probed array
 PROBE_TOLERANCE = 5e-3  # of the array's norm. A GPU's TF32 products differ by up to a third of this.
@@ -45,16 +46,18 @@ class Code:
 
 def code_of(method: Method, windows: Windows) -> list[Code]:
     """The code of the features with their augmentation, of the classifier, and of its loss and optimiser."""
-    features, shapes = _probe_features(method, *_probe_input(method, windows))
     if isinstance(method, ScikitMethod):
-        return [features, Code(_digest(repr(method.estimator(0).get_params())), [])]
-    classes = TARGETS[method.target].classes(windows.recordings)
-    return [features, *_probe_network(method, shapes, len(classes), batch_size(windows))]
+        return [feature_code_of(method, windows), Code(_digest(repr(method.estimator(0).get_params())), [])]
+    classes, shapes = TARGETS[method.target].classes(windows.recordings), shapes_of(method, windows)
+    probe_network = partial(_probe_network, method, tuple(shapes.items()), len(classes), batch_size(windows))
+    with compiling(method, probe_network):
+        features = feature_code_of(method, windows)
+    return [features, *probe_network()]
 
 
 def feature_code_of(method: Method, windows: Windows) -> Code:
     """Methods for which this is equal have the same features, whatever their other settings."""
-    return _probe_features(method, *_probe_input(method, windows))[0]
+    return _probe_features(method, *_probe_input(method, windows))
 
 
 def _probe_input(method: Method, windows: Windows) -> tuple[tuple[int, ...], bytes]:
@@ -64,7 +67,7 @@ def _probe_input(method: Method, windows: Windows) -> tuple[tuple[int, ...], byt
 
 
 @lru_cache(maxsize=64)
-def _probe_features(method: Method, shape: tuple[int, ...], context_row: bytes) -> tuple[Code, tuple]:
+def _probe_features(method: Method, shape: tuple[int, ...], context_row: bytes) -> Code:
     facts: Any = np.tile(np.frombuffer(context_row, np.float32), (shape[0], 1))
     context = Context(facts[:, 0], facts[:, 1], facts[:, 2:])
     unit, samples, context = on_first_device((np.ones(shape[1], np.float32), _noise(shape), context))
@@ -72,8 +75,7 @@ def _probe_features(method: Method, shape: tuple[int, ...], context_row: bytes) 
     features = window_features(method, unit, samples, context, seeds)
     with backend.own_forms():
         program = jax.jit(partial(window_features, method)).lower(unit, samples, context, seeds)
-    shapes = tuple((name, values.shape[1:]) for name, values in features.items())
-    return _code(method, [program], features.values()), shapes
+    return _code(method, [program], features.values())
 
 
 @lru_cache(maxsize=64)

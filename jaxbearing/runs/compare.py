@@ -20,6 +20,7 @@ from jaxbearing.runs.holdout import holdout_runs, run_label, summaries
 from jaxbearing.runs.identity import Identity
 from jaxbearing.runs.publishing import Outputs, publish_in_new_folder
 from jaxbearing.runs.runner import run_all
+from jaxbearing.runs.schedule import check_workers
 from jaxbearing.training.loop import Progress, no_progress
 from jaxbearing.training.preparation import as_channels, check_callback, check_folder, with_epochs
 
@@ -74,8 +75,9 @@ def compare(
     repeats: int = 1,
     seed: int = 0,
     epochs: int | None = None,
-    stresses: Sequence[Stress] = (),
+    stresses: Iterable[Stress] = (),
     devices: int | None = None,
+    workers: int | None = None,
     channels: Sequence[str] | None = None,
     folder: str | PathLike | None = None,
     progress: Progress | None = None,
@@ -88,6 +90,9 @@ def compare(
         protocol: By default the strictest that the data allows. `condition` trains on each one in turn.
         repeats: Seeds, counting up from `seed`.
         stresses: `jb.Noise` and `jb.SensorFailure` values. The test set is scored again under each.
+        devices: How many each run trains on. By default, several runs get one GPU each.
+        workers: The most runs to do at once. By default, built-in methods use every core or GPU, and methods
+            of your own go one at a time.
         channels: Each method reads the first ones, as many as it can.
         folder: Keeps each finished run. One of the same data, settings and code is not made again.
         views: Give each row a `view` of its first run, with the confusion matrix and a t-SNE map.
@@ -96,9 +101,9 @@ def compare(
     require(bool(named), "methods", methods, "one or more Method values")
     check_folder("folder", folder)
     check_callback("progress", progress)
-    known = isinstance(stresses, Sequence) and all(
-        isinstance(stress, Noise | SensorFailure) for stress in stresses
-    )
+    check_workers(workers)
+    stresses = list(stresses) if isinstance(stresses, Iterable) else stresses
+    known = isinstance(stresses, list) and all(isinstance(each, Noise | SensorFailure) for each in stresses)
     require(known, "stresses", stresses, "jb.Noise or jb.SensorFailure values")
     runs = holdout_runs(
         {name: with_epochs(method, epochs) for name, method in named.items()},
@@ -108,11 +113,12 @@ def compare(
         repeats=repeats,
         devices=devices,
         channels=None if channels is None else as_channels(channels),
+        folder=folder,
         stresses=stresses,
         views=views,
     )
     with nullcontext() if folder is None else finished_runs(folder) as kept:
-        records, _ = run_all(runs, kept, progress or no_progress)
+        records, _ = run_all(runs, kept, progress or no_progress, workers=workers)
     return Comparison(summaries(runs, records))
 
 

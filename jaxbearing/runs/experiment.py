@@ -33,7 +33,8 @@ def run_experiment(method: Method, recordings: Iterable[Recording], setup: Setup
 
     def work(folder: Path, logs: Sequence[Log]) -> Outputs[Summary]:
         runs = [replace(first, is_shown=True), *others]
-        records, (shown,) = run_all(runs, folder, setup.progress, migration.holdout_records(folder), logs)
+        earlier = migration.holdout_records(folder)
+        records, (shown,) = run_all(runs, folder, setup.progress, earlier, logs, setup.workers)
         summary = replace(summarise(records), dataset=setup.dataset_name, command=setup.command)
         return Outputs(summary, shown.model, lambda: run_page.render(summary, gather_evidence(shown)))
 
@@ -54,6 +55,7 @@ def _plan(method: Method, recordings: list[Recording], setup: Setup) -> tuple[li
         repeats=setup.repeats,
         devices=setup.devices,
         channels=setup.channel or None,
+        folder=setup.out,
     )
     settings = {"dataset": setup.dataset_name, "protocol": runs[0].sets.protocol, "repeats": setup.repeats}
     return runs, runs[0].training.identity.including(settings)

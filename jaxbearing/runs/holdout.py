@@ -16,8 +16,10 @@ from jaxbearing.evaluation.results import Record, Summary, record, summarise
 from jaxbearing.evaluation.stress import SensorFailure, Stress
 from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method
-from jaxbearing.runs.runner import Run
-from jaxbearing.runs.training import FeatureCache, Tables, Training
+from jaxbearing.runs.feature_cache import FeatureCache
+from jaxbearing.runs.run import Run
+from jaxbearing.runs.schedule import devices_for_each
+from jaxbearing.runs.training import Tables, Training
 from jaxbearing.training.loop import OnEpoch, Progress
 from jaxbearing.training.preparation import prepare, seeds_from
 
@@ -89,6 +91,7 @@ def holdout_runs(
     repeats: int,
     devices: int | None,
     channels: Sequence[str] | None,
+    folder: str | PathLike[str] | None,
     stresses: Sequence[Stress] = (),
     views: bool = False,
 ) -> list[HoldoutRun]:
@@ -108,6 +111,7 @@ def holdout_runs(
     _check_sensors(stresses, recordings)
 
     runs: list[HoldoutRun] = []
+    devices = devices_for_each(devices, len(seeds) * len(conditions) * len(prepared), folder)
     for each in seeds:
         for condition in conditions:
             for row, (method, conformed, hop) in prepared.items():

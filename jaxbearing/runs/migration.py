@@ -17,7 +17,7 @@ from jaxbearing.evaluation.unseen_results import MethodScores, SplitRecord
 from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.runs.holdout import HoldoutRun
 from jaxbearing.runs.identity import changes
-from jaxbearing.runs.runner import Run
+from jaxbearing.runs.run import Run
 
 Stored = TypeVar("Stored")
 

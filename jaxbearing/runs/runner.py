@@ -1,152 +1,126 @@
-"""The one runner: a list of runs, each with one identity, each done once, in one folder.
+"""The one runner: a list of runs, each with one identity, each done once, in one folder."""
 
-The folder holds `NAME.json` for each finished run, and a sub-folder of checkpoints for an unfinished one.
-"""
-
-import hashlib
-import json
 import shutil
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any
 
-import msgspec
+import jax
 
-from jaxbearing.evaluation.results import to_json
-from jaxbearing.files import write_whole
-from jaxbearing.runs.folder import folders_of
-from jaxbearing.runs.identity import Identity
+from jaxbearing.runs.feature_cache import FeatureCache
 from jaxbearing.runs.logs import Log
-from jaxbearing.runs.training import FeatureCache, Training
-from jaxbearing.training.loop import OnEpoch, Progress
-from jaxbearing.training.parallel import from_first_process, is_first_process
+from jaxbearing.runs.records import Earlier, checkpoints_of, store_record, stored_record
+from jaxbearing.runs.run import Product, Record, Run
+from jaxbearing.runs.schedule import schedule
+from jaxbearing.runs.threads import Threads
+from jaxbearing.training.loop import Progress
+from jaxbearing.training.parallel import is_first_process
 from jaxbearing.training.review import Epoch
+from jaxbearing.training.together import SeedGroup
 
 STEPS_SHOWN = 1000  # of each run, in the progress of the whole
-
-Record = TypeVar("Record")
-Product = TypeVar("Product")
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Run(ABC, Generic[Record, Product]):
-    """A training and the scoring of its model.
-
-    Attributes:
-        label: What the progress calls it.
-        is_shown: Whether its product, such as the model, is needed as well as its record. Such a run keeps
-            its last checkpoint, from which the product is made again after a stop.
-    """
-
-    record_type: ClassVar[type]
-
-    label: str
-    training: Training
-    is_shown: bool = False
-
-    @abstractmethod
-    def scoring(self) -> dict[str, Any]:
-        """All that decides the record besides the training."""
-
-    @abstractmethod
-    def execute(
-        self, checkpoints: Path | None, progress: Progress, cache: FeatureCache, on_epoch: OnEpoch | None
-    ) -> tuple[Record, Product]:
-        """Train and score."""
-
-    @cached_property
-    def identity(self) -> Identity:
-        return self.training.identity.including(self.scoring())
-
-
-@dataclass(frozen=True)
-class _Finished:
-    identity: Identity
-    record: Any
+DONE = "done"
 
 
 def run_all(
     runs: Sequence[Run[Record, Product]],
     folder: Path | None,
     progress: Progress,
-    earlier: Callable[[Any], Record | None] = lambda run: None,
+    earlier: Earlier = lambda run: None,
     logs: Sequence[Log] = (),
+    workers: int | None = None,
 ) -> tuple[list[Record], list[Product]]:
     """Do the runs that have not finished in `folder`, whose lock the caller holds.
 
     Args:
         earlier: Finds a run's record in the layout of an earlier release.
-        logs: Each gets every epoch's numbers, with its run's label.
+        logs: Each gets every epoch's numbers, with its run's label. Like `progress`, each is called in the
+            caller's thread.
+        workers: The most runs to do at once. By default, as many as the machine has room for.
 
     Returns:
         Every run's record, and the product of each run that `is_shown`.
     """
-    cache, records, products = FeatureCache(), [], []
+    runner = _Runner(runs, folder, progress, earlier, logs)
+    # Runs that train alike would share a folder of checkpoints, so only the first of them has company.
+    firsts = sorted({run.training.key: index for index, run in reversed([*enumerate(runs)])}.values())
+    if planned := schedule([runs[index].training for index in firsts], workers):
+        runner.side_by_side(planned.devices, [[firsts[at] for at in group] for group in planned.groups])
+    for index in range(len(runs)):
+        if index not in runner.records:
+            runner.do(index)
+    records = [runner.records[index] for index in range(len(runs))]
+    return records, [runner.products[index] for index, run in enumerate(runs) if run.is_shown]
 
-    def report(index: int, done: int, total: int, status: str) -> None:
-        shown = index * STEPS_SHOWN + (STEPS_SHOWN - 1) * done // total
-        progress(shown, len(runs) * STEPS_SHOWN, f"{runs[index].label}: {status}")
 
-    def log(label: str, epoch: Epoch) -> None:
-        for each in logs:
-            each(epoch, label)
+class _Runner:
+    """Does runs by their index, in any order and from any thread."""
 
-    for index, run in enumerate(runs):
-        record = _stored(run, folder, earlier) if folder else None
-        checkpoints = folder and _checkpoints_of(run, folder)
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        folder: Path | None,
+        progress: Progress,
+        earlier: Earlier,
+        logs: Sequence[Log],
+    ) -> None:
+        self.records: dict[int, Any] = {}
+        self.products: dict[int, Any] = {}
+        self._runs, self._folder, self._earlier = runs, folder, earlier
+        self._progress, self._logs = progress, logs
+        self._shown = [0] * len(runs)
+        self._cache, self._threads = FeatureCache(), Threads()
+
+    def do(self, index: int) -> None:
+        run, folder = self._runs[index], self._folder
+        report = partial(self._threads.in_owner(self._report), index)
+        log = partial(self._threads.in_owner(self._log), run.label)
+        record = stored_record(run, folder, self._earlier) if folder else None
+        checkpoints = folder and checkpoints_of(run, folder)
         if record is None or run.is_shown:
-            fresh, product = run.execute(checkpoints, partial(report, index), cache, partial(log, run.label))
-            products += [product] if run.is_shown else []
+            fresh, product = run.execute(checkpoints, report, self._cache, log)
+            if run.is_shown:
+                self.products[index] = product
             if record is None:
                 record = fresh
-                _store(run, record, folder)
+                store_record(run, record, folder)
         if checkpoints and is_first_process() and not run.is_shown:
             shutil.rmtree(checkpoints, ignore_errors=True)
-        records.append(record)
-        progress((index + 1) * STEPS_SHOWN, len(runs) * STEPS_SHOWN, f"{run.label}: done")
-    return records, products
+        self.records[index] = record
+        report(1, 1, DONE)
 
+    def side_by_side(self, devices: Sequence[jax.Device], groups: Sequence[Sequence[int]]) -> None:
+        """The first group, which holds any run that is shown, goes to the first device."""
+        waiting = iter(groups[len(devices) :])  # Threads can share the iterator of a list.
 
-def _name(identity: Identity) -> tuple[str, str]:
-    """A digest of the settings and the data, and one of the code. The first holds across releases."""
-    parts = [identity.settings, identity.data_sha256], [identity.release, identity.code]
-    settings, code = (hashlib.sha256(to_json(part).encode()).hexdigest() for part in parts)
-    return settings[:16], code[:8]
+        def work_through(first: Sequence[int]) -> None:
+            for group in chain([first], waiting):
+                self._do_together(group)
 
+        jobs = [partial(work_through, first) for first in groups]
+        self._threads.run(list(zip(devices, jobs, strict=False)))
 
-def _checkpoints_of(run: Run, folder: Path) -> Path:
-    return next(folders_of(run.training.identity, folder), folder / "-".join(_name(run.identity)))
+    def _do_together(self, indices: Sequence[int]) -> None:
+        if len(indices) == 1:
+            self.do(indices[0])
+            return
+        group = SeedGroup(len(indices))
 
+        def as_member(index: int) -> None:
+            with group.membership():
+                self.do(index)
+            self._cache.release()
 
-def _store(run: Run, record: Any, folder: Path | None) -> None:
-    if folder and is_first_process():
-        folder.mkdir(exist_ok=True)
-        write_whole(
-            folder / f"{'-'.join(_name(run.identity))}.json", to_json(_Finished(run.identity, record))
-        )
+        self._cache.release()
+        self._threads.beside([partial(as_member, index) for index in indices])
 
+    def _report(self, index: int, done: int, total: int, status: str) -> None:
+        self._shown[index] = STEPS_SHOWN if status == DONE else (STEPS_SHOWN - 1) * done // total
+        whole = len(self._runs) * STEPS_SHOWN
+        self._progress(sum(self._shown), whole, f"{self._runs[index].label}: {status}")
 
-def _stored(run: Run[Record, Any], folder: Path, earlier: Callable[[Any], Record | None]) -> Record | None:
-    """The first process looks, and tells the others."""
-    record = _find(run, folder, earlier) if is_first_process() else None
-    shared = json.loads(from_first_process(to_json(record).encode()))
-    return shared and msgspec.convert(shared, run.record_type)
-
-
-def _find(run: Run[Record, Any], folder: Path, earlier: Callable[[Any], Record | None]) -> Record | None:
-    paths = sorted(folder.glob(f"{_name(run.identity)[0]}-*.json"))
-    for path in paths:
-        try:
-            finished = msgspec.convert(json.loads(path.read_bytes()), _Finished)
-            if not run.identity.difference_from(finished.identity):
-                return msgspec.convert(finished.record, run.record_type)
-        except ValueError:
-            continue  # It was damaged after it was written, and so the run is made again.
-    # An earlier release's record is stored with today's code, so that a later edit makes it stale too.
-    record = None if paths else earlier(run)
-    if record is not None:
-        _store(run, record, folder)
-    return record
+    def _log(self, label: str, epoch: Epoch) -> None:
+        for log in self._logs:
+            log(epoch, label)

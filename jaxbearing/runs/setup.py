@@ -16,6 +16,7 @@ from jaxbearing.methods.base import Method
 from jaxbearing.methods.recipe import UNSET, Recipe
 from jaxbearing.runs.folder import as_begun, refuse_other_work
 from jaxbearing.runs.logs import Log, logs_in, require_tensorboard
+from jaxbearing.runs.schedule import check_workers
 from jaxbearing.training.loop import Progress, no_progress
 from jaxbearing.training.parallel import choose_devices, connect, is_first_process
 from jaxbearing.training.preparation import seeds_from, with_epochs
@@ -36,6 +37,7 @@ class Setup:
         conditions: Keep only the recordings at these loads or speeds.
         channel: The channels to read, in order.
         epochs: In place of each method's own, as `precision` is.
+        workers: The most runs to do at once, as for `jb.compare`.
         out: The folder for the results. By default it is one under `runs/`.
         command: The command line, for the results to state.
         progress: Called with the work done, the work in all, and a status.
@@ -54,6 +56,7 @@ class Setup:
     seed: int = 0
     repeats: int = 1
     devices: int | None = None
+    workers: int | None = None
     out: str | PathLike[str] | None = None
     command: str | None = None
     progress: Progress = no_progress
@@ -61,6 +64,7 @@ class Setup:
 
     def __post_init__(self) -> None:
         seeds_from(self.seed, self.repeats)
+        check_workers(self.workers)
         if self.tensorboard:
             require_tensorboard()
         connect(choose_devices(self.devices))

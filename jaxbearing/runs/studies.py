@@ -160,13 +160,13 @@ def _compare(
         repeats=setup.repeats,
         devices=setup.devices,
         channels=setup.channel or None,
+        folder=folder,
         stresses=stresses if is_stressed else (),
         views=True,
     )
     with finished_runs(folder / "finished-runs") as kept:
-        records, _ = run_all(
-            runs, kept, setup.progress, migration.holdout_records(kept), setup.logs_in(folder)
-        )
+        earlier, logs = migration.holdout_records(kept), setup.logs_in(folder)
+        records, _ = run_all(runs, kept, setup.progress, earlier, logs, setup.workers)
     rows = {row: replace(each, command=setup.command) for row, each in summaries(runs, records).items()}
     return rows if study.shows == "sensors" else {row: each.under(NOISES) for row, each in rows.items()}
 

@@ -1,29 +1,31 @@
 """The training of one model: its identity, its checkpoints, and the features that it shares with others."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from os import PathLike
 
 import jax
 import numpy as np
 
+from jaxbearing import worker
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import ArgumentError
 from jaxbearing.evaluation.results import to_json
 from jaxbearing.inference.model import Model
 from jaxbearing.methods.base import Method, ScikitMethod, settings_of
-from jaxbearing.runs.code import code_of, feature_code_of
+from jaxbearing.runs.code import code_of
 from jaxbearing.runs.folder import workspace
 from jaxbearing.runs.identity import Identity
 from jaxbearing.training import loop, parallel
 from jaxbearing.training.checkpoints import Checkpoints
 from jaxbearing.training.loop import OnEpoch, Progress, no_progress
+from jaxbearing.training.meanwhile import compiling
 from jaxbearing.training.review import Epoch
 from jaxbearing.training.scikit import FittedEstimator
-from jaxbearing.training.table import FeatureTable, copies_of, tables_for
+from jaxbearing.training.table import FeatureTable, tables_for
 from jaxbearing.training.transfer import fingerprint_of
 
 Tables = tuple[FeatureTable, FeatureTable]  # of the training set and of the validation set
@@ -31,7 +33,7 @@ Tables = tuple[FeatureTable, FeatureTable]  # of the training set and of the val
 
 def table_devices(method: Method, count: int | None) -> parallel.Devices:
     """scikit-learn reads all the features on the host, so its table is not shared out."""
-    return (jax.local_devices()[0],) if isinstance(method, ScikitMethod) else parallel.choose_devices(count)
+    return (worker.own_device(),) if isinstance(method, ScikitMethod) else parallel.choose_devices(count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,11 @@ class Training:
 
     def __post_init__(self) -> None:
         parallel.choose_devices(self.devices)  # A wrong count is refused before any work.
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for trainings that have the same `identity`, which takes seconds to find."""
+        return type(self.method), to_json(settings_of(self.method)), self.seed, self.windows.fingerprint()
 
     @cached_property
     def identity(self) -> Identity:
@@ -86,12 +93,12 @@ class Training:
                 saved = Checkpoints(
                     stack.enter_context(workspace(checkpoints, self.identity)), keep_last=keep_last
                 )
-                if outcome := loop.finished(self.method, self.windows, self.seed, saved):
-                    model, history = outcome
-                    if self.init and self.init.simulated:
-                        model = replace(model, simulated=True)
-                    return model, history
+                if outcome := loop.finished(self.method, self.windows, self.seed, self.init, saved):
+                    return outcome
             progress(0, 1, "features")
+            devices = parallel.choose_devices(self.devices)
+            compile_steps = partial(loop.compile_steps, self.method, self.windows, devices, self.seed)
+            stack.enter_context(compiling(self.method, compile_steps))
             return loop.train(
                 self.method,
                 *tables(self),
@@ -109,22 +116,3 @@ class Training:
         own = np.frombuffer(hashlib.sha256(shared.encode()).digest(), np.uint8)
         if np.ptp(parallel.from_each_process(own), axis=0).any():
             raise ArgumentError("the processes of this run differ in settings or data: start them all alike")
-
-
-class FeatureCache:
-    """Successive trainings whose features are the same compute them once. It holds the last one's only."""
-
-    def __init__(self) -> None:
-        self._key: tuple = ()
-        self._tables: Tables | None = None
-
-    def tables(self, training: Training) -> Tables:
-        method, windows, validation = training.method, training.windows, training.validation
-        copies = copies_of(method, windows)
-        data = windows.fingerprint(), validation.fingerprint()
-        devices = table_devices(method, training.devices)
-        key = data, feature_code_of(method, windows), copies, training.seed if copies > 1 else None, devices
-        if self._tables is None or key != self._key:
-            self._tables = None  # The memory is free before the next are made.
-            self._tables, self._key = training.tables(), key
-        return replace(self._tables[0], windows=windows), self._tables[1]

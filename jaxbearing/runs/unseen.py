@@ -1,9 +1,9 @@
 """`jb.run_unseen_bearings`: methods scored on bearings that they have never seen, a second at a time."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,12 +18,15 @@ from jaxbearing.methods.base import Method, settings_of
 from jaxbearing.methods.envelope import FaultLineMethod
 from jaxbearing.report import unseen as report
 from jaxbearing.runs import migration
+from jaxbearing.runs.feature_cache import FeatureCache
 from jaxbearing.runs.identity import Identity
 from jaxbearing.runs.logs import Log
 from jaxbearing.runs.publishing import Outputs, Results, run_job
-from jaxbearing.runs.runner import Run, run_all
+from jaxbearing.runs.run import Run
+from jaxbearing.runs.runner import run_all
+from jaxbearing.runs.schedule import devices_for_each
 from jaxbearing.runs.setup import Setup
-from jaxbearing.runs.training import FeatureCache, Training, table_devices
+from jaxbearing.runs.training import Training, table_devices
 from jaxbearing.training.loop import OnEpoch, Progress
 from jaxbearing.training.preparation import prepare
 from jaxbearing.training.scikit import FittedEstimator
@@ -58,7 +61,8 @@ def run_unseen_bearings(methods: Mapping[Method, int], setup: Setup) -> Results[
     def work(folder: Path, logs: Sequence[Log]) -> Outputs[UnseenSummary]:
         first, *others = (run for runs in by_method for run in runs)
         every = [replace(first, is_shown=True), *others]
-        records, (model,) = run_all(every, folder, setup.progress, migration.split_records(folder), logs)
+        earlier = migration.split_records(folder)
+        records, (model,) = run_all(every, folder, setup.progress, earlier, logs, setup.workers)
         in_order = iter(records)
         grouped = {runs[0].training.method: [next(in_order) for _ in runs] for runs in by_method}
         summary = summarise_unseen(setup.dataset_name, benchmark, grouped)
@@ -80,13 +84,13 @@ def run_unseen_bearings(methods: Mapping[Method, int], setup: Setup) -> Results[
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SplitRun(Run[SplitRecord, Model | FittedEstimator]):
-    """`table` gives the features of all `seconds`, for a method that computes them once for every split."""
+    """A `table_seed` means that the features of all `seconds` are computed once, for every split."""
 
     record_type: ClassVar[type] = SplitRecord
 
     split: BearingSplit
     seconds: Windows
-    table: Callable[[], FeatureTable] | None
+    table_seed: int | None
 
     def scoring(self) -> dict[str, Any]:
         return {"test_sha256": self.seconds[self.split.test[self.seconds.owners]].fingerprint()}
@@ -99,8 +103,11 @@ class SplitRun(Run[SplitRecord, Model | FittedEstimator]):
             self.seconds[is_tested],
             partial(self.training.run, keep_last=self.is_shown, on_epoch=on_epoch),
         )
-        if self.table:
-            table = self.table()
+        if self.table_seed is not None:
+            method = self.training.method
+            devices = table_devices(method, self.training.devices)
+            compute = partial(FeatureTable.for_any_split, method, self.seconds, self.table_seed, devices)
+            table = cache.get((method, devices), compute)
             model, _ = train(
                 checkpoints, progress, lambda _: (table[self.split.train[self.seconds.owners]], table[:0])
             )
@@ -120,17 +127,18 @@ class SplitRun(Run[SplitRecord, Model | FittedEstimator]):
 def _runs_of(
     method: Method, seconds: Windows, splits: Sequence[BearingSplit], setup: Setup
 ) -> Iterator[SplitRun]:
-    method, table = replace(method, target="faults"), None
+    method, table_seed = replace(method, target="faults"), None
+    devices = devices_for_each(setup.devices, len(splits), setup.out)
     if isinstance(method, FaultLineMethod):  # A window's features owe nothing to any other window.
         method = replace(method, window=seconds.size, hop=seconds.size, turns=None)
         method = method.adapted_to(seconds.recordings)
-        devices = table_devices(method, setup.devices)
-        table = cache(partial(FeatureTable.for_any_split, method, seconds, setup.seed, devices))
+        table_seed = setup.seed
     for index, split in enumerate(splits):
-        windows = seconds[split.train[seconds.owners]] if table else _short_windows(method, seconds, split)
-        training = Training(method, windows, windows[:0], setup.seed + index, setup.devices)
+        is_trained_on = split.train[seconds.owners]
+        windows = _short_windows(method, seconds, split) if table_seed is None else seconds[is_trained_on]
+        training = Training(method, windows, windows[:0], setup.seed + index, devices)
         label = f"{method.name}, split {index + 1} of {len(splits)}"
-        yield SplitRun(label=label, training=training, split=split, seconds=seconds, table=table)
+        yield SplitRun(label=label, training=training, split=split, seconds=seconds, table_seed=table_seed)
 
 
 def _short_windows(method: Method, seconds: Windows, split: BearingSplit) -> Windows:

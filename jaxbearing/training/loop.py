@@ -1,9 +1,10 @@
 """The training loop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,15 +14,15 @@ from jaxbearing import backend
 from jaxbearing.data.windows import Windows, sample_rate_of
 from jaxbearing.errors import DataError, TrainingError
 from jaxbearing.inference.model import Model
-from jaxbearing.methods.base import Method
+from jaxbearing.methods.base import Method, Shapes
 from jaxbearing.methods.recipe import Recipe, rates_at
-from jaxbearing.methods.targets import TARGETS, weights_of
-from jaxbearing.training import parallel, steps, transfer
+from jaxbearing.methods.targets import TARGETS, truth_of, weights_of
+from jaxbearing.training import parallel, steps, together, transfer
 from jaxbearing.training.checkpoints import Checkpoints, Position
 from jaxbearing.training.feed import feed
 from jaxbearing.training.review import Epoch, best_epoch, review
-from jaxbearing.training.stepper import Stepper
-from jaxbearing.training.table import FeatureTable
+from jaxbearing.training.stepper import STEPS_PER_DISPATCH, Stepper, Work
+from jaxbearing.training.table import FeatureTable, shapes_of
 
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, a status
 OnEpoch = Callable[[Epoch], object]
@@ -62,7 +63,7 @@ def train(
     recipe, devices = method.recipe, table.devices
     if recipe.patience and not len(validation):
         raise DataError("patience needs a validation set, and there is none: add data, or raise its share")
-    batch = math.ceil(recipe.batch_size / len(devices)) * len(devices)
+    batch = _batch_size(recipe, devices)
     per_epoch = math.ceil(len(table) / batch)
     rates = learning_rates(recipe, recipe.epochs * per_epoch)
 
@@ -76,19 +77,17 @@ def train(
     model = _untrained(method, table.windows, at, seed)
     model = transfer.with_weights_of(init, model) if init else model
     truth = table.truth(TARGETS[method.target], model.classes)
-    weighted = replace(
-        method, recipe=Recipe(class_weights=weights_of(recipe.class_weights, model.classes, truth))
-    )
     state = steps.first_state(method, model.network)
     best = _weights_in(state) if recipe.patience else None
     if saved:
         saved.require_room(state, copies=1 if at.steps else 2)  # The last stays until the next is whole.
         state, best = saved.restored(state, best) if at.steps else (state, best)
-    stepper = Stepper.of(weighted, model.network, devices)
+    stepper = Stepper.of(_weighted(method, model.classes, truth), model.network, devices)
     state, schedule, unread = stepper.replicate(state), stepper.schedule(rates), []
+    advance = together.advancing(stepper)
 
     for epoch, span, examples in feed(table, truth, at.scaling, batch, seed, recipe.epochs, at.steps):
-        state, scores = stepper.advance(state, examples, schedule, span.stop - span.start)
+        state, scores = advance(Work(state, examples, schedule, span.stop - span.start))
         unread.append(scores)
         ends_epoch = span.stop == per_epoch
         if not ends_epoch and len(unread) < backend.batching().dispatches_per_log:
@@ -125,16 +124,39 @@ def train(
         )
         if is_over:
             break
+    together.leave()  # Other seeds need not wait while this one is scored.
     return _with_weights(model, best) if best else model, at.history
 
 
+def compile_steps(method: Method, windows: Windows, devices: parallel.Devices, seed: int) -> None:
+    """Compile what `train` will run, by taking no steps on zeros of the features' shapes."""
+    if together.has_group() or len(devices) > 1:
+        return  # A group has its own program, and several devices must get their programs in one order.
+    target, shapes = TARGETS[method.target], shapes_of(method, windows)
+    classes = target.classes(windows.recordings)
+    truth = truth_of(target, windows.recordings, classes)[windows.owners]
+    network = _new_network(method, shapes, classes, seed)
+    stepper = Stepper.of(_weighted(method, classes, truth), network, devices)
+    batch = _batch_size(method.recipe, devices)
+
+    def one_dispatch(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+        return np.zeros((STEPS_PER_DISPATCH, batch // len(devices), *shape), dtype)
+
+    features = {name: one_dispatch(shape) for name, shape in shapes.items()}
+    examples = parallel.replicate((features, one_dispatch(truth.shape[1:], truth.dtype)), devices)
+    state = stepper.replicate(steps.first_state(method, network))
+    rates = stepper.schedule(np.zeros(method.recipe.epochs * math.ceil(len(windows) / batch), np.float32))
+    stepper.advance(Work(state, examples, rates, 0))
+
+
 def finished(
-    method: Method, windows: Windows, seed: int, saved: Checkpoints
+    method: Method, windows: Windows, seed: int, init: Model | None, saved: Checkpoints
 ) -> tuple[Model, list[Epoch]] | None:
     """What `train` returned, if the checkpoint is that of its last step. No feature is computed."""
     if not saved.position or not _is_over(method.recipe, saved.position.history):
         return None
     model = _untrained(method, windows, saved.position, seed)
+    model = replace(model, simulated=True) if init and init.simulated else model
     state = steps.first_state(method, model.network)
     state, best = saved.restored(state, _weights_in(state) if method.recipe.patience else None)
     return _with_weights(model, jax.device_put(best or _weights_in(state))), saved.position.history
@@ -145,14 +167,29 @@ def _is_over(recipe: Recipe, history: list[Epoch]) -> bool:
     return bool(has_stalled) or len(history) >= recipe.epochs
 
 
+def _batch_size(recipe: Recipe, devices: parallel.Devices) -> int:
+    """The recipe's, rounded up so that every device gets as many windows."""
+    return math.ceil(recipe.batch_size / len(devices)) * len(devices)
+
+
+def _weighted(method: Method, classes: Sequence[str], truth: np.ndarray) -> Method:
+    """The method with a number for each class's weight."""
+    weights = weights_of(method.recipe.class_weights, classes, truth)
+    return replace(method, recipe=Recipe(class_weights=weights))
+
+
+def _new_network(method: Method, shapes: Shapes, classes: Sequence[str], seed: int) -> nnx.Module:
+    network = new_network(method, tuple(shapes.items()), len(classes), jax.random.key(seed))
+    network.eval()
+    return network
+
+
 def _untrained(method: Method, windows: Windows, at: Position, seed: int) -> Model:
     recordings = windows.recordings
     classes = TARGETS[method.target].classes(recordings)
-    network = new_network(method, tuple(at.shapes.items()), len(classes), jax.random.key(seed))
-    network.eval()
     return Model(
         method,
-        network,
+        _new_network(method, at.shapes, classes, seed),
         classes=classes,
         channels=tuple(recordings[0].channels),
         sample_rate=float(sample_rate_of(recordings[0])),

@@ -10,6 +10,7 @@ from flax import nnx
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxbearing import worker
 from jaxbearing.errors import require
 
 AXIS = "devices"
@@ -18,13 +19,18 @@ Devices = tuple[jax.Device, ...]
 
 
 def choose_devices(count: int | None) -> Devices:
-    """Each process's first `count`. By default every GPU, or one CPU device, which uses every core."""
+    """Each process's first `count`. By default every GPU, or one CPU device, which uses every core.
+
+    In a worker, the one device is the worker's own.
+    """
     available = jax.local_devices()
     platform = available[0].platform
     if count is None:
         count = 1 if platform == "cpu" else len(available)
     is_valid = isinstance(count, int | np.integer) and 1 <= count <= len(available)
     require(is_valid, "devices", count, f"from 1 to {len(available)} on this machine ({platform})")
+    if worker.current.get():
+        return (worker.own_device(),)
     return tuple(d for process in range(jax.process_count()) for d in jax.local_devices(process)[:count])
 
 
@@ -65,12 +71,17 @@ def from_first_process(data: bytes) -> bytes:
     return multihost_utils.broadcast_one_to_all(sent).astype(np.uint8).tobytes() if size else b""
 
 
+def by_device(devices: Sequence[jax.Device]) -> NamedSharding:
+    """The placement of an array with one row on each of these devices."""
+    return NamedSharding(Mesh(np.array(devices), (AXIS,)), PartitionSpec(AXIS))
+
+
 def stack(trees: Sequence[Any], devices: Devices) -> Any:
     """Join a tree from each of this process's devices along their first axes, which have length 1.
 
     Nothing is copied, and the result is placed as `over_devices` wants it.
     """
-    sharding = NamedSharding(Mesh(np.array(local(devices)), (AXIS,)), PartitionSpec(AXIS))
+    sharding = by_device(local(devices))
 
     def joined(*parts: jax.Array) -> jax.Array:
         return jax.make_array_from_single_device_arrays((len(parts), *parts[0].shape[1:]), sharding, parts)
@@ -98,9 +109,22 @@ def first_copy(tree: Any) -> Any:
     return _squeeze(jax.tree.map(lambda leaf: leaf.addressable_data(0), tree))
 
 
-def over_devices(function: Callable, devices: Sequence[jax.Device]) -> Callable:
-    """Map over the first axis of every argument. The first argument's memory is reused."""
-    return jax.pmap(function, AXIS, devices=devices, donate_argnums=0)
+def over_devices(
+    function: Callable, devices: Sequence[jax.Device], options: dict | None = None, *, donate: bool = True
+) -> Callable:
+    """Map over the first axis of every argument.
+
+    Args:
+        options: For the compiler. They apply only within one process.
+        donate: Reuse the first argument's memory.
+    """
+    donated = (0,) if donate else ()
+    if not options or jax.process_count() > 1:
+        return jax.pmap(function, AXIS, devices=devices, donate_argnums=donated)
+    mapped, rows = jax.pmap(function, AXIS, devices=devices), by_device(devices)
+    return jax.jit(
+        mapped, in_shardings=rows, out_shardings=rows, donate_argnums=donated, compiler_options=options
+    )
 
 
 def connect(devices: Sequence[jax.Device]) -> None:

@@ -1,19 +1,22 @@
 """The compiled part of training: many steps in one dispatch, on every device."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any, Self
+from operator import itemgetter
+from threading import Lock
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from cachetools import LRUCache, cached
 from flax import nnx
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
-from jaxbearing import backend
+from jaxbearing import backend, worker
 from jaxbearing.inference.batching import padded
 from jaxbearing.methods.base import Method, overrides
 from jaxbearing.training import parallel
@@ -21,10 +24,27 @@ from jaxbearing.training.parallel import Devices
 from jaxbearing.training.steps import Examples, TrainState, step
 
 STEPS_PER_DISPATCH = 16
+PROGRAMS_KEPT = 64
 SCHEDULE_LENGTH = 2**15  # steps, at least
 STEP_SETTINGS = ("weight_decay", "clip_norm", "label_smoothing", "class_weights")  # of a recipe
 # The layers that round their inputs and weights to a lower precision. Norms and the loss never do.
 PRODUCTS = (nnx.Linear, nnx.LinearGeneral, nnx.Einsum, nnx.Conv, nnx.ConvTranspose)
+
+
+class Work(NamedTuple):
+    """The steps of one dispatch.
+
+    Attributes:
+        state: Replicated.
+        examples: `[device, step, row, ...]`, with `STEPS_PER_DISPATCH` steps, of which the first are taken.
+        rates: From `Stepper.schedule`.
+        steps: How many to take.
+    """
+
+    state: TrainState
+    examples: Examples
+    rates: Array
+    steps: Any
 
 
 @dataclass(frozen=True)
@@ -73,21 +93,25 @@ class Stepper:
         state = parallel.first_copy(replicated)
         return _unpacked(self, state) if self.batching.packs_weights else state
 
-    def advance(
-        self, state: TrainState, examples: Examples, schedule: Array, count: int
-    ) -> tuple[TrainState, Array]:
-        """Take `count` steps, without waiting for the devices.
-
-        Args:
-            state: Replicated. Its memory is reused.
-            examples: `[device, step, row, ...]`, with `STEPS_PER_DISPATCH` steps of which the first are used.
+    def advance(self, work: Work) -> tuple[TrainState, Array]:
+        """Take the steps without waiting for the devices, reusing the memory of the work's state.
 
         Returns:
             The new state, and the sum of the steps' scores, `[device, 3]`.
         """
-        own = len(parallel.local(self.devices))
+        program = program_of(self, shares_cores=worker.current.get() is not None)
         with backend.own_forms():
-            return program_of(self)(state, examples, schedule, np.full(own, count, np.int32))
+            return program(*self._for_each_device(work))
+
+    def advance_together(self, works: Sequence[Work]) -> list[tuple[TrainState, Array]]:
+        """Do what `advance` does for each of several seeds, in one program."""
+        if len(works) == 1:
+            return [self.advance(works[0])]
+        with backend.own_forms():
+            return joint_program_of(self)([self._for_each_device(work) for work in works])
+
+    def _for_each_device(self, work: Work) -> Work:
+        return work._replace(steps=np.full(len(parallel.local(self.devices)), work.steps, np.int32))
 
     def packed(self, state: TrainState) -> TrainState:
         return _packed(state) if self.batching.packs_weights else state
@@ -122,20 +146,36 @@ def _converted(convert: Callable, state: TrainState) -> TrainState:
     return TrainState(convert(state.parameters), state.statistics, moments)
 
 
-@lru_cache(maxsize=16)
-def program_of(stepper: Stepper) -> Any:
-    def run(state: TrainState, examples: Examples, rates: Array, count: Array) -> tuple[TrainState, Array]:
-        def take_step(index: Array, before: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-            batch = jax.tree.map(lambda steps: steps[index], examples)
-            state, scores = step(stepper.graph, stepper.method, before[0], batch, rates, stepper.unpack)
-            return state, before[1] + scores
+@cached(LRUCache(PROGRAMS_KEPT), lock=Lock())  # Unlike `lru_cache`, it gives racing threads the same program.
+def program_of(stepper: Stepper, *, shares_cores: bool = False) -> Any:
+    def train(*work: Any) -> tuple[TrainState, Array]:
+        return _take_steps(stepper, Work(*work))
 
-        def discard_surplus(index: Array, before: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-            return jax.tree.map(partial(jnp.where, index < count), take_step(index, before), before)
+    is_cpu = stepper.devices[0].platform == "cpu"
+    options = backend.method_options(shares_cores=shares_cores) if is_cpu else None
+    return parallel.over_devices(train, stepper.devices, options)
 
-        start = state, jnp.zeros(3, jnp.float32)
-        if stepper.batching.fixed_trip_count:
-            return jax.lax.fori_loop(0, STEPS_PER_DISPATCH, discard_surplus, start)
-        return jax.lax.fori_loop(0, count, take_step, start)
 
-    return parallel.over_devices(run, stepper.devices)
+@lru_cache(maxsize=PROGRAMS_KEPT)
+def joint_program_of(stepper: Stepper) -> Any:
+    def train_together(works: list[Work]) -> list[tuple[TrainState, Array]]:
+        stacked = jax.tree.map(lambda *seeds: jnp.stack(seeds), *works)
+        results = jax.vmap(partial(_take_steps, stepper))(stacked)
+        return [jax.tree.map(itemgetter(seed), results) for seed in range(len(works))]
+
+    return parallel.over_devices(train_together, stepper.devices, donate=False)
+
+
+def _take_steps(stepper: Stepper, work: Work) -> tuple[TrainState, Array]:
+    def take_step(index: Array, before: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+        batch = jax.tree.map(lambda steps: steps[index], work.examples)
+        state, scores = step(stepper.graph, stepper.method, before[0], batch, work.rates, stepper.unpack)
+        return state, before[1] + scores
+
+    def discard_surplus(index: Array, before: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+        return jax.tree.map(partial(jnp.where, index < work.steps), take_step(index, before), before)
+
+    start = work.state, jnp.zeros(3, jnp.float32)
+    if stepper.batching.fixed_trip_count:
+        return jax.lax.fori_loop(0, STEPS_PER_DISPATCH, discard_surplus, start)
+    return jax.lax.fori_loop(0, work.steps, take_step, start)

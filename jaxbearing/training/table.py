@@ -10,7 +10,7 @@ from typing import Self
 import jax
 import numpy as np
 
-from jaxbearing import backend
+from jaxbearing import backend, worker
 from jaxbearing.data.windows import Windows
 from jaxbearing.inference import batching
 from jaxbearing.inference.batching import BLOCK, batches, download, map_batches, padded
@@ -91,7 +91,7 @@ class FeatureTable:
 
     @classmethod
     def for_validation(cls, method: Method, windows: Windows, channel_rms: list[float]) -> Self:
-        device = jax.local_devices()[0]
+        device = worker.own_device()
         return cls._compute(method, windows, channel_rms, (device,), [range(len(windows))], copies=1, seed=0)
 
     @classmethod
@@ -243,6 +243,12 @@ def shapes_of(method: Method, windows: Windows) -> dict[str, tuple[int, ...]]:
     with backend.own_forms():
         features = jax.eval_shape(partial(window_features, method), unit, samples, context)
     return {name: values.shape[1:] for name, values in features.items()}
+
+
+def bytes_of(method: Method, windows: Windows) -> int:
+    """The size of the table for training on these windows."""
+    row_bytes = 4 * sum(map(math.prod, shapes_of(method, windows).values()))
+    return len(windows) * copies_of(method, windows) * row_bytes
 
 
 def copies_of(method: Method, windows: Windows) -> int:

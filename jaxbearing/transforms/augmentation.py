@@ -1,6 +1,6 @@
 """Random variations of windows [batch, channel, time], from which a method makes its further draws."""
 
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -70,7 +70,8 @@ def _hum(like: Array, key: Array) -> Array:
     )
     phases = harmonics * turns[:, :, None] + jax.random.uniform(phase_key, shape, like.dtype)
     tones = amplitudes * jnp.sin(2 * np.pi * phases)
-    return tones.sum(axis=2) / jnp.sqrt((amplitudes**2).sum(axis=2) / 2)
+    total = reduce(jnp.add, jnp.unstack(tones, axis=2))  # XLA's own sum of a short middle axis is slow.
+    return total / jnp.sqrt((amplitudes**2).sum(axis=2) / 2)
 
 
 def shifted(windows: Array, key: Array) -> Array:

@@ -13,7 +13,8 @@ from jaxbearing import backend
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError, TrainingError
 from jaxbearing.inference.forward import host_features
-from jaxbearing.runs.training import FeatureCache, Training
+from jaxbearing.runs.feature_cache import FeatureCache
+from jaxbearing.runs.training import Training
 from jaxbearing.training import parallel, stores, table
 from jaxbearing.training.feed import epoch_picks
 from jaxbearing.training.loop import train
