@@ -66,10 +66,12 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
     add("--markdown", action="store_true", help="print the manual's tables instead of the detailed ones")
     add("--show", type=Path, metavar="FILE", help="present an earlier run's JSON instead of measuring")
     add("--plain-allocator", action="store_true", help="leave malloc as a plain `import jaxbearing` has it")
+    add("--async-dispatch", action="store_true", help="leave JAX's asynchronous dispatch on, likewise")
     options = parser.parse_args(arguments)
 
-    if options.plan and (options.plot or options.show or options.plain_allocator):
-        parser.exit(2, "--plot, --show and --plain-allocator are for timings; leave them out with --plan.\n")
+    for name in ("plot", "show", "plain_allocator", "async_dispatch"):
+        if options.plan and getattr(options, name):
+            parser.exit(2, f"--{name.replace('_', '-')} is for timings; leave it out with --plan.\n")
     if not options.plan and (unknown := sorted(set(options.cases) - set(cases.names()))):
         parser.exit(2, f"No case is named {unknown[0]!r}; choose from {', '.join(cases.names())}.\n")
     for option, path in {"--json": options.json, "--plot": options.plot}.items():
@@ -87,15 +89,18 @@ def _begin(options: argparse.Namespace) -> tables.Report:
     import jax
 
     from benchmarks import ceilings
-    from jaxbearing.cli.process import keep_freed_memory
+    from jaxbearing.cli.process import dispatch_synchronously, keep_freed_memory
 
     jax.config.update("jax_enable_compilation_cache", False)  # A first call is to include compiling.
     if not options.plain_allocator:
         keep_freed_memory()
+    if not options.async_dispatch:
+        dispatch_synchronously()
     return {
         "hardware": hardware(),
         "ceilings": {"matrix": ceilings.flops_per_second(), "memory": ceilings.bytes_per_second()},
         "allocator_tuned": not options.plain_allocator and platform.libc_ver()[0] == "glibc",
+        "synchronous": not options.async_dispatch,
         "quick": options.quick,
         "results": [],
     }

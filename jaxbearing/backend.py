@@ -20,8 +20,12 @@ ONE_THREAD = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
-# LLVM's higher levels take up to twice as long on a method's programs, and make them no faster.
-QUICK_COMPILE = {"xla_backend_optimization_level": 1}
+# For a method's programs. LLVM's higher levels take up to twice as long, and make them no faster. The order
+# of operations that needs the least memory is also the quickest, since more of it stays in the cache.
+METHOD_OPTIONS = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_scheduler_type": ONE_THREAD["xla_cpu_scheduler_type"],
+}
 # For a program that runs once, and would take far longer to optimise than to run.
 RUNS_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0}
 if jax.__version_info__ < (0, 11):
@@ -68,7 +72,7 @@ class Batching:
     Attributes:
         windows: The most windows in one batch of features or of scoring.
         samples: The most samples in such a batch, which limits it where windows are long.
-        predict_windows: The windows in one batch of `predict`, where short recordings are common.
+        predict_windows: The windows in one batch of a model's own calls, which often get only a few.
         dispatches_per_log: How many dispatches of training steps the host sends before it reads the loss.
         fixed_trip_count: Whether the compiled loop over steps always runs to its full length, discarding
             the surplus. On a GPU, a loop of variable length makes the host wait at every step.
@@ -100,7 +104,7 @@ def batching() -> Batching:
 
 def method_options(*, shares_cores: bool) -> dict[str, Any]:
     """Compiler options for a method's programs on a CPU, where other programs may be using other cores."""
-    return QUICK_COMPILE | (ONE_THREAD if shares_cores else {})
+    return METHOD_OPTIONS | (ONE_THREAD if shares_cores else {})
 
 
 def table_bytes(device: jax.Device) -> int:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,14 @@ from benchmarks.cases import ssa, statistics
 from benchmarks.harness import Call, Peer, Workload, relative_error, torch_device
 from benchmarks.training import CLASSES, Job, forward_flops
 from jaxbearing.data.windows import Windows
-from jaxbearing.inference.batching import on_first_device
+from jaxbearing.inference.batching import (
+    BLOCK,
+    batches,
+    download,
+    map_batches,
+    on_first_device,
+    prediction_batch,
+)
 from jaxbearing.inference.forward import Scaling, classify, for_inference, host_features
 
 RATE = statistics.SAMPLE_RATE
@@ -76,7 +84,25 @@ def loaded_model(method: jb.Method, network: nnx.Module, recording: jb.Recording
 
 def odds_error(predictions: list, logits: np.ndarray) -> float:
     ours = np.log(np.concatenate([prediction.window_probabilities for prediction in predictions]))
-    return relative_error(*(x - x.mean(axis=1, keepdims=True) for x in (ours, logits)))
+    return centred_error(ours, logits)
+
+
+def centred_error(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """Logits that differ by a constant give the same probabilities."""
+    return relative_error(*(x - x.mean(axis=1, keepdims=True) for x in (ours, theirs)))
+
+
+def network_alone(job: Job) -> Call:
+    """The second half of `model.logits`, in the same batches."""
+    weights, scaling = for_inference(job.network), on_first_device(job.scaling.arrays())
+    size = prediction_batch(job.batch, job.method.channel_count * job.method.window)
+    raw = job.table.on_host()
+    parts = [on_first_device({name: x[rows] for name, x in raw.items()}) for rows in batches(job.batch, size)]
+
+    def logits(features: dict) -> np.ndarray:
+        return download(classify(job.method, weights, scaling, features).logits, size)
+
+    return lambda: np.concatenate(map_batches(job.method, logits, parts))
 
 
 def _workloads(method: jb.Method, quick: bool) -> Iterator[Workload]:
@@ -88,10 +114,7 @@ def _workloads(method: jb.Method, quick: bool) -> Iterator[Workload]:
 
     peer = Peer("PyTorch", partial(with_torch, network, lambda f: partial(f, features), not quick), 2, 1e-3)
     title, flops = f"{method.name}'s network, batch {job.batch}", forward_flops(network, features)
-    weights, scaling, raw = for_inference(network), on_first_device(job.scaling.arrays()), job.table.on_host()
-    yield Workload(
-        title, lambda: np.asarray(classify(method, weights, scaling, raw).logits), [peer], flops=flops
-    )
+    yield Workload(title, network_alone(job), [peer], flops=flops)
 
     def rival(read: Callable, compile_too: bool) -> Peer:
         prepare = partial(with_torch, network, partial(from_windows, model, read), compile_too)
@@ -103,6 +126,15 @@ def _workloads(method: jb.Method, quick: bool) -> Iterator[Workload]:
     yield Workload(title, lambda: [model.predict(recording)], [rival(lambda: [window], not quick)])
     if quick:
         return
+    for count in (BLOCK, 32 * BLOCK):
+        long = ssa.noisy_tones(method.channel_count, method.window + (count - 1) * method.hop)
+        X = sliding_window_view(long, method.window, axis=1)[:, :: method.hop].swapaxes(0, 1).copy()
+        span = (BLOCK - 1) * method.hop + method.window  # The peer is quickest on a block at a time.
+        parts = [long[:, rows.start * method.hop :][:, :span] for rows in batches(count)]
+        peer = replace(rival(parts.copy, True), error=centred_error)
+        yield Workload(
+            f"{method.name}, logits of {count} windows, per window", partial(model.logits, X), [peer], count
+        )
     with tempfile.TemporaryDirectory() as folder:
         lengths = np.linspace(method.window, x.shape[1], FILES, dtype=int)
         paths = [Path(folder, f"{length}.npy") for length in lengths]

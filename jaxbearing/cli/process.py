@@ -15,11 +15,21 @@ M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
 def set_up(devices: int | None = None) -> None:
     """Call before JAX first computes anything."""
     keep_freed_memory()
+    dispatch_synchronously()
     cache_compiled_programs()
     if devices and devices > 1:
         # JAX shows a CPU as one device unless told otherwise before it starts.
         with suppress(RuntimeError):  # already started, by the program that called us
             jax.config.update("jax_num_cpu_devices", min(devices, max(2, os.cpu_count() or 1)))
+
+
+def dispatch_synchronously() -> None:
+    """Run each CPU program in the thread that calls it. JAX reads this setting once, when it starts.
+
+    Handing a program to XLA's thread takes longer than one window does. That thread's heap also cannot keep
+    a buffer of over 64 MB, which a training step needs.
+    """
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def keep_freed_memory() -> None:

@@ -29,6 +29,11 @@ def batch_size(windows: Windows) -> int:
     return _rows_at_once(len(windows.recordings[0].channels) * windows.size)
 
 
+def prediction_batch(windows: int, samples: int) -> int:
+    """How many windows a model takes at a time, out of so many with so many samples each."""
+    return 1 if windows == 1 else min(backend.batching().predict_windows, _rows_at_once(samples))
+
+
 def _rows_at_once(samples: int) -> int:
     limits = backend.batching()
     return max(1, min(limits.windows, limits.samples // samples) // BLOCK) * BLOCK
@@ -130,7 +135,7 @@ def map_rows(
     """Apply `function` to raw windows `[row, channel, time]`, and leave its rows on the device."""
     if backend.is_tracing():
         return function(x, context)
-    size = 1 if len(x) == 1 else _rows_at_once(x.shape[1] * x.shape[2])
+    size = prediction_batch(len(x), x.shape[1] * x.shape[2])
 
     def one_batch(rows: slice) -> Result:
         batch = jax.tree.map(lambda values: padded(values[rows], size), (x, context))

@@ -22,7 +22,13 @@ from jaxbearing.data.stretches import is_silent, stretches
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import ArgumentError, DataError, require
 from jaxbearing.inference import export, storage
-from jaxbearing.inference.batching import batch_size, concatenate, map_rows, map_windows, on_first_device
+from jaxbearing.inference.batching import (
+    concatenate,
+    map_rows,
+    map_windows,
+    on_first_device,
+    prediction_batch,
+)
 from jaxbearing.inference.forward import (
     Network,
     ScalingArrays,
@@ -70,7 +76,7 @@ class Model(storage.TrainedOn):
         first = next(parts)  # a recording that does not fit is refused for that, silent or not
         if (refuse_silence or not self.familiarity) and is_silent(recording, self.channels):
             raise DataError(f"{recording.name} is silent (every sample is the same): check the sensor")
-        size = 1 if len(first) == 1 else min(backend.batching().predict_windows, batch_size(first))
+        size = prediction_batch(len(first), len(self.channels) * method.window)
         logits, reasons, own = concatenate(self._screened(windows, size) for windows in chain([first], parts))
         target, times = TARGETS[method.target], np.arange(len(reasons)) * method.hop / rate
         probabilities, seconds = target.probabilities(logits), method.window / rate

@@ -24,8 +24,12 @@ def group_count(x: Array) -> int:
 
 def channel_means(x: Array) -> Array:
     """`[batch, ..., channel]` to `[channel]`."""
-    sums = x.reshape(group_count(x), -1, x.shape[-1]).sum(axis=1)
-    return _total(_fenced(sums)) / math.prod(x.shape[:-1])
+
+    def in_groups(x: Array) -> Array:
+        sums = x.reshape(group_count(x), -1, x.shape[-1]).sum(axis=1)
+        return _total(_fenced(sums)) / math.prod(x.shape[:-1])
+
+    return backend.by_platform(x, cpu=lambda x: x.mean(axis=range(x.ndim - 1)), accelerator=in_groups)
 
 
 @jax.custom_jvp

@@ -15,6 +15,7 @@ from jaxbearing.errors import ArgumentError, require
 from jaxbearing.layers import checks
 from jaxbearing.layers.channels import per_example
 from jaxbearing.layers.cpu.forms import matrix_form
+from jaxbearing.layers.cpu.precision import in_float32
 from jaxbearing.layers.products import pointwise, tiled
 
 PADDINGS = ("SAME", "VALID", "CAUSAL", "CIRCULAR", "REFLECT")
@@ -127,7 +128,9 @@ def convolve(
     if is_one_product and len(size) == 2:
         return tiled(x, kernel, options["precision"])
     on_cpu = matrix_form(x, kernel, tuple(strides), pads, groups)
-    return backend.by_platform(x, kernel, cpu=on_cpu or stock, accelerator=fenced if groups > 1 else stock)
+    return backend.by_platform(
+        x, kernel, cpu=in_float32(on_cpu or stock), accelerator=fenced if groups > 1 else stock
+    )
 
 
 def _channels_last(x: Array) -> Array:

@@ -14,26 +14,16 @@ from jaxbearing.layers.channels import channel_means, per_example
 
 
 class BatchNorm(nnx.BatchNorm):
-    """`nnx.BatchNorm`, whose gradient on an accelerator takes one pass of sums where Flax's takes three."""
+    """`nnx.BatchNorm`, whose gradient takes one pass of sums where Flax's takes three."""
 
     def __call__(self, x: Array, use_running_average: bool | None = None, **options: Any) -> Array:
         is_frozen = self.use_running_average if use_running_average is None else use_running_average
         is_usual = self.axis == -1 and self.use_scale and self.use_bias and self.dtype is None
         if is_frozen is not False or options or not is_usual:
             return super().__call__(x, use_running_average, **options)
-        y, self.mean[...], self.var[...] = backend.by_platform(x, cpu=self._as_flax, accelerator=self._fused)
-        return y
-
-    def _as_flax(self, x: Array) -> tuple[Array, Array, Array]:
-        """The output, and the new running mean and variance. A branch may change only a copy's variables."""
-        copy = nnx.clone(self)
-        return nnx.BatchNorm.__call__(copy, x, use_running_average=False), copy.mean[...], copy.var[...]
-
-    def _fused(self, x: Array) -> tuple[Array, Array, Array]:
-        """The result does not depend on the origin of the moments, so no gradient has to pass through it."""
         assert self.scale is not None and self.bias is not None
         x = x.astype(jnp.result_type(x, self.scale[...], jnp.float32))
-        origin: Any = 0
+        origin: Any = 0  # The result does not depend on it, so no gradient has to pass through it.
         if not self.use_fast_variance:
             # Any sample lies within a few deviations of the mean, which keeps the variance's digits.
             sample = x[tuple(size // 2 for size in x.shape[:-1])]
@@ -45,7 +35,9 @@ class BatchNorm(nnx.BatchNorm):
         gain = self.scale[...] * lax.rsqrt(variance + self.epsilon)
         y = x * per_example(gain, x) + per_example(self.bias[...] - offset * gain, x)
         mean, variance = lax.stop_gradient((origin + offset, variance))
-        return y, self._running(self.mean[...], mean), self._running(self.var[...], variance)
+        self.mean[...] = self._running(self.mean[...], mean)
+        self.var[...] = self._running(self.var[...], variance)
+        return y
 
     def _over_devices(self, *values: Array) -> Any:
         """The mean of each over the devices. They travel as one array, which takes the fewest launches."""

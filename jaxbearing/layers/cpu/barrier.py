@@ -17,5 +17,5 @@ def unfused(function: Callable[..., Any], *arrays: Array) -> Any:
     def never(*arrays: Array) -> Any:
         return jax.tree.map(jnp.zeros_like, function(*arrays))
 
-    first = arrays[-1][(0,) * arrays[-1].ndim]
-    return jax.lax.cond(first < first, never, function, *arrays)
+    middle = arrays[-1][tuple(size // 2 for size in arrays[-1].shape)]  # A corner may be known padding.
+    return jax.lax.cond(middle < middle, never, function, *arrays)

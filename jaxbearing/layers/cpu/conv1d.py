@@ -79,4 +79,5 @@ def _backward(stride: int, padding: tuple[int, int], saved: tuple, dy: Array) ->
     dx, pull_back = jax.vjp(transposed, kernel)
     if features <= stride * channels:  # <dx, x> = <dy, y>, so the patches of dy give both gradients
         return dx, pull_back(x)[0]
-    return dx, jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1](dy)[0]
+    by_kernel = jax.vjp(lambda k: _correlate(x, k, stride, padding), kernel)[1]
+    return dx, unfused(by_kernel, dy)[0]

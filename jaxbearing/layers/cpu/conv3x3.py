@@ -13,7 +13,7 @@ _TILE = 4  # Outputs along each side of a Winograd tile.
 
 # Winograd's transforms cost more than they save on fewer channels, or on fewer pixels in the whole batch.
 _MIN_WINOGRAD_CHANNELS = 8
-_MIN_WINOGRAD_PIXELS = 256
+_MIN_WINOGRAD_PIXELS = 512
 
 
 def conv3x3(
