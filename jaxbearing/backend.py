@@ -72,7 +72,8 @@ class Batching:
     Attributes:
         windows: The most windows in one batch of features or of scoring.
         samples: The most samples in such a batch, which limits it where windows are long.
-        predict_windows: The windows in one batch of a model's own calls, which often get only a few.
+        predict_windows: The sizes of batch for a model's own calls, which often get only a few windows.
+            The largest is taken that gives every core a batch.
         dispatches_per_log: How many dispatches of training steps the host sends before it reads the loss.
         fixed_trip_count: Whether the compiled loop over steps always runs to its full length, discarding
             the surplus. On a GPU, a loop of variable length makes the host wait at every step.
@@ -83,7 +84,7 @@ class Batching:
 
     windows: int
     samples: int
-    predict_windows: int
+    predict_windows: tuple[int, ...]
     dispatches_per_log: int
     fixed_trip_count: bool
     packs_weights: bool
@@ -91,10 +92,10 @@ class Batching:
 
 
 CPU_BATCHING = Batching(
-    32, 2**23, 8, dispatches_per_log=1, fixed_trip_count=False, packs_weights=False, threads=True
+    32, 2**23, (4, 16), dispatches_per_log=1, fixed_trip_count=False, packs_weights=False, threads=True
 )
 GPU_BATCHING = Batching(
-    2048, 2**23, 256, dispatches_per_log=16, fixed_trip_count=True, packs_weights=True, threads=False
+    2048, 2**23, (256,), dispatches_per_log=16, fixed_trip_count=True, packs_weights=True, threads=False
 )
 
 

@@ -31,7 +31,10 @@ def batch_size(windows: Windows) -> int:
 
 def prediction_batch(windows: int, samples: int) -> int:
     """How many windows a model takes at a time, out of so many with so many samples each."""
-    return 1 if windows == 1 else min(backend.batching().predict_windows, _rows_at_once(samples))
+    if windows == 1:
+        return 1
+    sizes = [min(size, _rows_at_once(samples)) for size in backend.batching().predict_windows]
+    return max(size for size in sizes if size == sizes[0] or size * backend.THREADS <= windows)
 
 
 def _rows_at_once(samples: int) -> int:
@@ -66,14 +69,11 @@ def scaled_samples(windows: Windows, channel_rms: list[float]) -> np.ndarray:
     return (windows.samples() / np.array(channel_rms)[:, None]).astype(np.float32)
 
 
-def upload(
-    method: Method, windows: Windows, size: int, device: jax.Device | None = None
-) -> tuple[Array, Context]:
-    """Put one batch of raw windows and their context on a device, padded to `size` rows."""
+def host_batch(method: Method, windows: Windows, size: int) -> tuple[Any, Context]:
+    """One batch of raw windows and their context, padded to `size` rows."""
     with np.errstate(over="ignore"):  # An infinite sample is reported with the features that it spoils.
         batch = windows.samples().astype(np.float32), context_of(method, windows)
-    batch = jax.tree.map(lambda rows: padded(rows, size), batch)
-    return jax.device_put(batch, device or worker.own_device())
+    return jax.tree.map(lambda rows: padded(rows, size), batch)
 
 
 def download(tree: Any, count: int) -> Any:
@@ -120,11 +120,11 @@ def map_batches(method: Method, function: Callable[[Any], Result], items: Iterab
 def map_windows(
     method: Method, function: Callable[[Array, Context], Result], windows: Windows, size: int | None = None
 ) -> Result:
-    """Apply `function` to the raw windows on the device, and return its rows on the host."""
+    """Apply `function` to batches of raw windows, which it gets as NumPy arrays, and download its rows."""
     size = size or batch_size(windows)
 
     def one_batch(rows: slice) -> Result:
-        return download(function(*upload(method, windows[rows], size)), rows.stop - rows.start)
+        return download(function(*host_batch(method, windows[rows], size)), rows.stop - rows.start)
 
     return concatenate(map_batches(method, one_batch, batches(len(windows), size)))
 
@@ -139,7 +139,7 @@ def map_rows(
 
     def one_batch(rows: slice) -> Result:
         batch = jax.tree.map(lambda values: padded(values[rows], size), (x, context))
-        result = function(*on_first_device(batch))
+        result = function(*batch)
         return download(result, size) if backend.on_cpu() else result
 
     parts = map_batches(method, one_batch, batches(len(x), size))

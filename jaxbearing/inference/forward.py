@@ -5,7 +5,7 @@
 
 `forward` is all of it, and `window_features` is the half before the bar. Under `jit`, `vmap`, `grad` or
 `jax.export` the stages trace as one program. Called directly, each stage is a compiled program of its own,
-which training, validation and prediction then share. Nothing between the stages leaves the device.
+which training, validation and scoring then share. Nothing between the stages leaves the device.
 """
 
 from collections.abc import Callable, Mapping
@@ -133,7 +133,7 @@ def _on_flat_weights(graph: nnx.GraphDef, layout: Any) -> Callable[[list, Featur
 def host_features(method: Method, windows: Windows, channel_rms: list[float]) -> dict[str, np.ndarray]:
     """Features before standardising, with a row for each window, checked to be finite."""
     extract = partial(window_features, method, on_first_device(np.array(channel_rms, np.float32)))
-    features: Any = map_windows(method, extract, windows)
+    features: Any = map_windows(method, lambda *batch: extract(*on_first_device(batch)), windows)
     require_finite(features, windows)
     return features
 

@@ -23,6 +23,7 @@ from jaxbearing.data.windows import Windows
 from jaxbearing.errors import ArgumentError, DataError, require
 from jaxbearing.inference import export, storage
 from jaxbearing.inference.batching import (
+    compiled,
     concatenate,
     map_rows,
     map_windows,
@@ -128,7 +129,8 @@ class Model(storage.TrainedOn):
 
     def score(self, windows: Windows) -> Output:
         """The network's output, with a row for each window."""
-        output = map_windows(self.method, partial(forward, self.method, *self.on_device), windows)
+        answer = partial(forward, self.method, *self.on_device)
+        output = map_windows(self.method, lambda *batch: answer(*on_first_device(batch)), windows)
         self.explain_missing_logits(output.logits, windows)
         return output
 
@@ -164,7 +166,7 @@ class Model(storage.TrainedOn):
             host_features(self.method, windows[missing[:1]], self.scaling.channel_rms)
 
     def _output(self, X: ArrayLike, rpm: Any, orders: Any, part: str) -> Array:
-        answer = partial(forward, self.method, *self.on_device)
+        answer = partial(_forward_at_once, self.method, *self.on_device)
         return self._on_windows(lambda *batch: getattr(answer(*batch), part), X, rpm, orders)
 
     def _on_windows(
@@ -200,15 +202,27 @@ class Model(storage.TrainedOn):
 
     def _screened(self, windows: Windows, size: int) -> tuple[Any, Any, Any]:
         """The logits, the reasons why windows are unfamiliar, and the method's own `Output.unfamiliar`."""
-        network, scaling = self.on_device
-
-        def answer(samples: Array, context: Context) -> tuple:
-            output = forward(self.method, network, scaling, samples, context)
-            return *screen(self.method, self.familiarity, scaling, samples, output), output.unfamiliar
-
+        answer = partial(_screened_at_once, self.method, self.familiarity, *self.on_device)
         logits, reasons, own = map_windows(self.method, answer, windows, size)
         self.explain_missing_logits(logits, windows)
         return logits, reasons, own
+
+
+# On a few windows, one program is much quicker than the stages in turn.
+_forward_at_once = compiled(forward)
+
+
+@compiled
+def _screened_at_once(
+    method: Method,
+    familiarity: Familiarity | None,
+    network: Network,
+    scaling: ScalingArrays,
+    samples: Array,
+    context: Context,
+) -> tuple:
+    output = forward(method, network, scaling, samples, context)
+    return *screen(method, familiarity, scaling, samples, output), output.unfamiliar
 
 
 class _Uploaded:

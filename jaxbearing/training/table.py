@@ -131,7 +131,7 @@ class FeatureTable:
 
         def fill(shard: Shard, first: int) -> None:
             part = windows[first : min(first + size, shard.span.stop)]
-            samples, context = batching.upload(method, part, size, shard.device)
+            samples, context = jax.device_put(batching.host_batch(method, part, size), shard.device)
             unit = jax.device_put(np.array(channel_rms, np.float32), shard.device)
             for copy in range(copies):
                 seeds = block_seeds(seed, first, size, copy) if copy else None
