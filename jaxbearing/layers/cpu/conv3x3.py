@@ -1,8 +1,12 @@
 """A 3x3 convolution as large matrix products, which XLA runs faster on a CPU than its own convolution."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from jaxbearing.derivatives import linear_map
@@ -10,6 +14,7 @@ from jaxbearing.layers.cpu.barrier import unfused
 from jaxbearing.layers.cpu.patches import conv2d
 
 _TILE = 4  # Outputs along each side of a Winograd tile.
+_POINTS = _TILE + 2
 
 # Winograd's transforms cost more than they save on fewer channels, or on fewer pixels in the whole batch.
 _MIN_WINOGRAD_CHANNELS = 8
@@ -34,12 +39,11 @@ def _winograd(x: Array, kernel: Array) -> Array:
 
 
 def _weights(kernel: Array) -> Array:
-    return _apply(_FROM_KERNEL, jax.lax.collapse(kernel, 0, 2))
+    return jnp.tensordot(_FROM_KERNEL.astype(kernel.dtype), lax.collapse(kernel, 0, 2), 1)
 
 
 def _by_weights(x: Array, weights: Array) -> Array:
-    patches = _apply(_FROM_PATCH, _cut(x, margin=1))
-    return _join(_apply(_TO_TILE, patches @ weights), like=x)
+    return _to_images(_TO_TILE, _from_images(_FROM_PATCH, x) @ weights, like=x)
 
 
 @_winograd.defjvp
@@ -61,37 +65,49 @@ def _winograd_backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Ar
     weights serve again.
     """
     x, weights = saved
-    patches = _apply(_FROM_PATCH[:, ::-1], _cut(dy, margin=1))
-    dx = _join(_apply(_TO_TILE[::-1], jnp.einsum("pto,pio->pti", patches, weights)), like=x)
-    tiles = _apply(_TO_TILE[::-1].T, _cut(x, margin=0))
-    dkernel = _apply(_FROM_KERNEL.T, jnp.einsum("pti,pto->pio", tiles, patches))
+    patches = _from_images(_FROM_PATCH[:, ::-1], dy)
+    dx = _to_images(_TO_TILE[::-1], jnp.einsum("pto,pio->pti", patches, weights), like=x)
+    dweights = jnp.einsum("pti,pto->pio", _from_images(_TO_TILE[::-1].T, x), patches)
+    dkernel = jnp.tensordot(_FROM_KERNEL.T.astype(x.dtype), dweights, 1)
     return dx, dkernel.reshape(3, 3, *dkernel.shape[1:])
 
 
-def _apply(matrix: np.ndarray, x: Array) -> Array:
-    return jnp.tensordot(matrix.astype(x.dtype), x, 1)
+@jax.jit  # so that it is traced once for each shape, and not for each use
+def _from_images(matrix: Array, x: Array) -> Array:
+    """Transform both axes of every tile, with the margin that the matrix needs: `[point, tile, channel]`."""
+    side = matrix.shape[1]
+    margin = (side - _TILE) // 2
+
+    def along_axis_2(x: Array) -> Array:
+        last = x.shape[2] - side
+        return _combined(matrix, [lax.slice_in_dim(x, at, at + last + 1, _TILE, 2) for at in range(side)], 0)
+
+    padded = jnp.pad(x, ((0, 0), *((margin, -length % _TILE + margin) for length in x.shape[1:3]), (0, 0)))
+    # The first pass works across the columns. Its new first axis brings the rows to axis 2.
+    points = unfused(along_axis_2, unfused(along_axis_2, padded))
+    return lax.collapse(lax.collapse(points, 2, 5), 0, 2)
 
 
-def _cut(x: Array, *, margin: int) -> Array:
-    """Cut images into tiles with a margin all round, as [pixel of the tile, tile * batch, channel]."""
-    batch, height, width, channels = x.shape
-    sides = [(margin, -length % _TILE + margin) for length in (height, width)]
-    padded = jnp.pad(x, ((0, 0), *sides, (0, 0)))
-    side = _TILE + 2 * margin
-    i, j, top, left = np.ogrid[:side, :side, :height:_TILE, :width:_TILE]
-    index = (top + i) * padded.shape[2] + left + j
-    # With space first, the gather moves long runs of memory.
-    pixels = jax.lax.collapse(padded.transpose(1, 2, 0, 3), 0, 2)
-    tiles = unfused(lambda pixels: pixels.at[index.ravel()].get(mode="promise_in_bounds"), pixels)
-    return tiles.reshape(side**2, top.size * left.size * batch, channels)
-
-
-def _join(tiles: Array, *, like: Array) -> Array:
-    """Undo `_cut` without a margin."""
+@jax.jit
+def _to_images(matrix: Array, points: Array, *, like: Array) -> Array:
+    """Transform both axes of `[point, tile, channel]` to tiles, and join those into images."""
     batch, height, width, _ = like.shape
-    rows, columns, channels = -(-height // _TILE), -(-width // _TILE), tiles.shape[-1]
-    images = tiles.reshape(_TILE, _TILE, rows, columns, batch, channels).transpose(4, 2, 0, 3, 1, 5)
-    return images.reshape(batch, rows * _TILE, columns * _TILE, channels)[:, :height, :width]
+    rows, columns, channels = -(-height // _TILE), -(-width // _TILE), points.shape[-1]
+    x = points.reshape(_POINTS, _POINTS, batch, rows, columns, channels)
+    x = _combined(matrix, jnp.unstack(x), 3)
+    x = unfused(lambda x: _combined(matrix, jnp.unstack(x), 4), x)
+    return x.reshape(batch, rows * _TILE, columns * _TILE, channels)[:, :height, :width]
+
+
+def _combined(matrix: Array, parts: Sequence[Array], axis: int) -> Array:
+    """Multiply the matrix with a vector of arrays, in one loop. The result's rows lie along a new axis."""
+    shape = (*parts[0].shape[:axis], len(matrix), *parts[0].shape[axis:])
+    others = [each for each in range(len(shape)) if each != axis]
+    terms = (
+        lax.broadcast_in_dim(column, shape, [axis]) * lax.broadcast_in_dim(part, shape, others)
+        for column, part in zip(jnp.unstack(matrix.astype(parts[0].dtype), axis=1), parts, strict=True)
+    )
+    return reduce(lax.add, terms)
 
 
 def _evaluation(terms: int) -> np.ndarray:
@@ -100,8 +116,7 @@ def _evaluation(terms: int) -> np.ndarray:
 
 
 # Correlation is the transpose of a polynomial product, which is pointwise between evaluation and
-# interpolation. The Kronecker square acts on both axes of a flattened patch, kernel or tile.
-_FROM_PATCH, _FROM_KERNEL, _TO_TILE = (
-    np.kron(matrix, matrix)
-    for matrix in (np.linalg.inv(_evaluation(_TILE + 2)).T, _evaluation(3), _evaluation(_TILE).T)
-)
+# interpolation.
+_FROM_PATCH = np.linalg.inv(_evaluation(_POINTS)).T
+_TO_TILE = _evaluation(_TILE).T
+_FROM_KERNEL = np.kron(_evaluation(3), _evaluation(3))  # It acts on both axes of a flattened kernel.
