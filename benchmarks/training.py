@@ -27,7 +27,8 @@ from jaxbearing.training.stepper import Stepper, Work
 from jaxbearing.training.table import FeatureTable
 
 CLASSES = 10
-CPU_STEPS, GPU_STEPS = 4, 64  # in an epoch, which is one timed call
+# The steps in an epoch, which is one timed call. A large network on a CPU gets few, to keep the run short.
+CPU_STEPS, FEW_STEPS, GPU_STEPS = 16, 4, 64
 RATE = 1e-5  # low, since Adam amplifies the rounding in which the sides differ
 ENDLESS = 10**9  # epochs
 
@@ -198,10 +199,17 @@ def with_torch(job: Job, precision: str, eager_only: bool) -> dict[str, Call]:
 
 
 def training_workload(
-    name: str, method: Method, eager_only: bool, *, precision: str = "float32", stock: bool = False
+    name: str,
+    method: Method,
+    eager_only: bool,
+    *,
+    precision: str = "float32",
+    stock: bool = False,
+    large: bool = False,
 ) -> Workload:
     """`stock` adds the same network on `nnx.Conv`, and the count of its operations."""
-    per_epoch, exact = CPU_STEPS if jax.default_backend() == "cpu" else GPU_STEPS, precision == "float32"
+    per_epoch = GPU_STEPS if jax.default_backend() != "cpu" else FEW_STEPS if large else CPU_STEPS
+    exact = precision == "float32"
     job = Job.of(method, per_epoch)
     # In bfloat16 the two round at different places.
     rival = partial(with_torch, job, precision, eager_only)

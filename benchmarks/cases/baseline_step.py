@@ -7,11 +7,11 @@ from benchmarks.training import training_workload
 from jaxbearing import methods
 
 QUICK = ["WDCNN"]
-FULL = [*QUICK, "LSTM", "Transformer", "LeNet5"]
-FULL += ["ResNet34", "EfficientNetB0", "MobileNetV3Small", "MobileNetV3Large", "ShuffleNetV2"]
+SMALL = [*QUICK, "LSTM", "Transformer", "LeNet5"]
+LARGE = ["ResNet34", "EfficientNetB0", "MobileNetV3Small", "MobileNetV3Large", "ShuffleNetV2"]
 
 
 def workloads(quick: bool) -> Iterator[Workload]:
-    for name in QUICK if quick else FULL:
+    for name in QUICK if quick else SMALL + LARGE:
         method = getattr(methods, name)()
-        yield training_workload(method.name, method, eager_only=True)
+        yield training_workload(method.name, method, eager_only=True, large=name in LARGE)

@@ -10,5 +10,5 @@ from jaxbearing.methods import MFFD
 def workloads(quick: bool) -> Iterator[Workload]:
     yield training_workload("default", MFFD(), quick, stock=not quick)
     if not quick:
-        yield training_workload("paper", MFFD.paper(), quick, stock=True)
+        yield training_workload("paper", MFFD.paper(), quick, stock=True, large=True)
         yield training_workload("default", MFFD(), eager_only=True, precision="bfloat16")

@@ -10,5 +10,5 @@ from jaxbearing.methods import MTSFFM
 def workloads(quick: bool) -> Iterator[Workload]:
     yield training_workload("default", MTSFFM(), quick, stock=not quick)
     if not quick:
-        yield training_workload("paper", MTSFFM.paper(), quick, stock=True)
+        yield training_workload("paper", MTSFFM.paper(), quick, stock=True, large=True)
         yield training_workload("default", MTSFFM(), eager_only=True, precision="bfloat16")

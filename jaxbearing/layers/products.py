@@ -8,7 +8,6 @@ from jaxtyping import Array
 
 from jaxbearing import backend
 from jaxbearing.layers.channels import copies, group_count
-from jaxbearing.layers.cpu.precision import in_float32
 
 
 def pointwise(x: Array, kernel: Array, precision: lax.PrecisionLike = None) -> Array:
@@ -26,11 +25,9 @@ def pointwise(x: Array, kernel: Array, precision: lax.PrecisionLike = None) -> A
         rows = x.reshape(groups, pixels // groups, x.shape[-1])
         return jnp.matmul(rows, copies(matrix, groups), precision=precision).reshape(shape)
 
-    is_long_sum = isinstance(pixels, int) and pixels > backend.ACCELERATOR_SHORT_SUM
-    if not is_long_sum and x.dtype.itemsize >= 4:
+    if not isinstance(pixels, int) or pixels <= backend.ACCELERATOR_SHORT_SUM:
         return whole(x, matrix)
-    on_accelerator = in_groups if is_long_sum else whole
-    return backend.by_platform(x, matrix, cpu=in_float32(whole), accelerator=on_accelerator)
+    return backend.by_platform(x, matrix, cpu=whole, accelerator=in_groups)
 
 
 def tiled(x: Array, kernel: Array, precision: lax.PrecisionLike = None) -> Array:

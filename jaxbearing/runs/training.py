@@ -53,7 +53,8 @@ class Training:
     @property
     def key(self) -> Hashable:
         """Equal for trainings that have the same `identity`, which takes seconds to find."""
-        return type(self.method), to_json(settings_of(self.method)), self.seed, self.windows.fingerprint()
+        settings = to_json(settings_of(self.method))
+        return type(self.method).__qualname__, settings, self.seed, self.windows.fingerprint()
 
     @cached_property
     def identity(self) -> Identity:

@@ -21,14 +21,13 @@ from jaxbearing.inference.batching import padded
 from jaxbearing.methods.base import Method, overrides
 from jaxbearing.training import parallel
 from jaxbearing.training.parallel import Devices
+from jaxbearing.training.precision import in_precision
 from jaxbearing.training.steps import Examples, TrainState, step
 
 STEPS_PER_DISPATCH = 16
 PROGRAMS_KEPT = 64
 SCHEDULE_LENGTH = 2**15  # steps, at least
 STEP_SETTINGS = ("weight_decay", "clip_norm", "label_smoothing", "class_weights")  # of a recipe
-# The layers that round their inputs and weights to a lower precision. Norms and the loss never do.
-PRODUCTS = (nnx.Linear, nnx.LinearGeneral, nnx.Einsum, nnx.Conv, nnx.ConvTranspose)
 
 
 class Work(NamedTuple):
@@ -67,9 +66,7 @@ class Stepper:
     @classmethod
     def of(cls, method: Method, network: nnx.Module, devices: Devices) -> Self:
         recipe, batching = method.recipe, backend.batching()
-        if recipe.precision != "float32":
-            network = nnx.clone(network)
-            network.set_attributes(*PRODUCTS, dtype=jnp.dtype(recipe.precision), raise_if_not_found=False)
+        network = in_precision(network, recipe.precision)
         rules: Hashable = (method.target, *(getattr(recipe, name) for name in STEP_SETTINGS))
         if overrides(method, "loss") or overrides(method, "optimizer"):
             rules = method
