@@ -77,8 +77,6 @@ class Batching:
         dispatches_per_log: How many dispatches of training steps the host sends before it reads the loss.
         fixed_trip_count: Whether the compiled loop over steps always runs to its full length, discarding
             the surplus. On a GPU, a loop of variable length makes the host wait at every step.
-        packs_weights: Whether training holds the weights as one vector, and each of Adam's moments too.
-            On a GPU, every separate array costs a launch to update.
         threads: Whether batches run side by side, one on each core.
     """
 
@@ -87,16 +85,11 @@ class Batching:
     predict_windows: tuple[int, ...]
     dispatches_per_log: int
     fixed_trip_count: bool
-    packs_weights: bool
     threads: bool
 
 
-CPU_BATCHING = Batching(
-    32, 2**23, (4, 16), dispatches_per_log=1, fixed_trip_count=False, packs_weights=False, threads=True
-)
-GPU_BATCHING = Batching(
-    2048, 2**23, (256,), dispatches_per_log=16, fixed_trip_count=True, packs_weights=True, threads=False
-)
+CPU_BATCHING = Batching(32, 2**23, (4, 16), dispatches_per_log=1, fixed_trip_count=False, threads=True)
+GPU_BATCHING = Batching(2048, 2**23, (256,), dispatches_per_log=16, fixed_trip_count=True, threads=False)
 
 
 def batching() -> Batching:

@@ -15,6 +15,7 @@ from jaxbearing.methods.base import Illustration
 
 WIDTH = 10.0
 MARKERS = "os^Dv"
+MOST_VECTOR_POINTS = 2048  # More make a large file, and fewer are drawn sooner than a bitmap of them.
 
 
 def grid(rows: int, columns: int, height: float, width: float = WIDTH) -> tuple[Figure, np.ndarray]:
@@ -82,7 +83,7 @@ def true_against_predicted(evidence: Evidence) -> Figure:
             style,
             ms=4,
             label=f"predicted, {label}",
-            rasterized=True,
+            rasterized=len(true) > MOST_VECTOR_POINTS,
         )
     ax.set_yticks(range(len(names)), names)
     ax.set_xlabel("test window, in order of true class")
@@ -128,7 +129,8 @@ def illustration(shown: Illustration, evidence: Evidence) -> Figure:
         else:
             signals = (panel[index] for name, panel in panels.items() if name not in shown.kept)
             reach = 1.05 * max(np.abs(signal).max() for signal in signals) or 1
-            ax.plot(np.linspace(0, milliseconds, len(values)), values, lw=0.5, rasterized=True)
+            times = np.linspace(0, milliseconds, len(values))
+            ax.plot(times, values, lw=0.5, rasterized=len(values) > MOST_VECTOR_POINTS)
             ax.set(xlim=(0, milliseconds), ylim=(-reach, reach))
         ax.set_title(f"{names[index]}\n{title}" if len(panels) > 1 else names[index], fontsize=8.5)
         if position >= len(cells) - columns:

@@ -39,7 +39,7 @@ def figure_files(
     """A PDF file of each figure that a page has already drawn, named after its heading."""
     files: dict[str, bytes] = {}
     for index, (heading, _, figure) in enumerate(drawn):
-        figure.set_layout_engine("none")  # It keeps the page's layout, which takes most of the time.
+        figure.set_layout_engine(None)  # It keeps the page's layout, which takes most of the time.
         if simulated:
             figure.text(0.005, 0.005, "simulated", color="0.4", fontsize=7, va="bottom")
         pdf = io.BytesIO()

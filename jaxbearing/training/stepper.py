@@ -1,7 +1,7 @@
 """The compiled part of training: many steps in one dispatch, on every device."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from operator import itemgetter
 from threading import Lock
@@ -52,6 +52,9 @@ class Stepper:
 
     Attributes:
         rules: All of the method that a step depends on, besides the network.
+        fixed_trip_count: As in `backend.Batching`.
+        packs_weights: Whether the weights are one vector, and each of Adam's moments too. Every separate
+            array costs a launch on a GPU, and a loop to compile on a CPU.
         layout: The tree of the parameters, whose shapes and types are the `leaves`.
     """
 
@@ -59,22 +62,24 @@ class Stepper:
     rules: Hashable
     graph: nnx.GraphDef
     devices: Devices
-    batching: backend.Batching
+    fixed_trip_count: bool
+    packs_weights: bool
     layout: Any
     leaves: tuple[jax.ShapeDtypeStruct, ...]
 
     @classmethod
     def of(cls, method: Method, network: nnx.Module, devices: Devices) -> Self:
-        recipe, batching = method.recipe, backend.batching()
+        recipe, fixed_trip_count = method.recipe, backend.batching().fixed_trip_count
         network = in_precision(network, recipe.precision)
         rules: Hashable = (method.target, *(getattr(recipe, name) for name in STEP_SETTINGS))
         if overrides(method, "loss") or overrides(method, "optimizer"):
             rules = method
-        if overrides(method, "optimizer"):  # It may treat each array by itself, as LAMB or a mask does.
-            batching = replace(batching, packs_weights=False)
+        packs_weights = not overrides(method, "optimizer")  # LAMB, say, treats each array by itself.
         weights, layout = jax.tree.flatten(nnx.state(network, nnx.Param))
         leaves = tuple(jax.ShapeDtypeStruct(weight.shape, weight.dtype) for weight in weights)
-        return cls(method, rules, nnx.graphdef(network), devices, batching, layout, leaves)
+        return cls(
+            method, rules, nnx.graphdef(network), devices, fixed_trip_count, packs_weights, layout, leaves
+        )
 
     def schedule(self, rates: np.ndarray) -> Array:
         """Every step's learning rate, on every device. It is padded, so that runs share their program."""
@@ -88,7 +93,7 @@ class Stepper:
     def first_copy(self, replicated: TrainState) -> TrainState:
         """Undo `replicate`."""
         state = parallel.first_copy(replicated)
-        return _unpacked(self, state) if self.batching.packs_weights else state
+        return _unpacked(self, state) if self.packs_weights else state
 
     def advance(self, work: Work) -> tuple[TrainState, Array]:
         """Take the steps without waiting for the devices, reusing the memory of the work's state.
@@ -111,10 +116,10 @@ class Stepper:
         return work._replace(steps=np.full(len(parallel.local(self.devices)), work.steps, np.int32))
 
     def packed(self, state: TrainState) -> TrainState:
-        return _packed(state) if self.batching.packs_weights else state
+        return _packed(state) if self.packs_weights else state
 
     def unpack(self, parameters: Any) -> Any:
-        if not self.batching.packs_weights:
+        if not self.packs_weights:
             return parameters
         like = jax.tree.unflatten(self.layout, [jnp.zeros_like(leaf) for leaf in self.leaves])
         return ravel_pytree(like)[1](parameters)
@@ -173,6 +178,6 @@ def _take_steps(stepper: Stepper, work: Work) -> tuple[TrainState, Array]:
         return jax.tree.map(partial(jnp.where, index < work.steps), take_step(index, before), before)
 
     start = work.state, jnp.zeros(3, jnp.float32)
-    if stepper.batching.fixed_trip_count:
+    if stepper.fixed_trip_count:
         return jax.lax.fori_loop(0, STEPS_PER_DISPATCH, discard_surplus, start)
     return jax.lax.fori_loop(0, work.steps, take_step, start)
