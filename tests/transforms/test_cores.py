@@ -85,6 +85,19 @@ def test_an_error_stops_the_items_from_being_taken():
     assert next(items) < 20
 
 
+def test_an_error_in_a_block_reaches_the_caller_and_stops_the_other_threads():
+    started = []
+
+    def program(block):
+        started.append(block[0, 0])
+        return jax.device_put(block + 1 / (int(block[0, 0]) - 5))
+
+    x = np.arange(10_000, dtype=np.float32)[:, None]
+    with pytest.raises(ZeroDivisionError):
+        cores.by_blocks(lambda _: (program, x[:1]), [x], [], 1)
+    assert len(started) < len(x) / 2
+
+
 def test_calls_from_several_threads_do_not_wait_for_each_other_for_ever():
     script = """if True:
         from concurrent.futures import ThreadPoolExecutor

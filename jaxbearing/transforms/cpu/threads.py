@@ -6,8 +6,9 @@ also waits for the very threads that run programs, so two that are shared out at
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain, islice
 from threading import RLock
@@ -20,7 +21,7 @@ from threadpoolctl import ThreadpoolController
 
 from jaxbearing.backend import CPU_LONG_SIGNAL, THREADS
 
-SHORTEST_BLOCK = 2e-3  # seconds of work that are worth handing to a thread
+SHORTEST_BLOCK = 5e-4  # seconds of work that are worth handing to a thread
 ALIGNMENT = 64  # JAX takes over such an array without a copy.
 
 Item = TypeVar("Item")
@@ -35,14 +36,22 @@ def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     first_two = list(islice(items := iter(items), 2))
     if len(first_two) < 2:
         return [function(item) for item in chain(first_two, items)]
-    results, pending = [], deque[Future]()
+    results = []
+    with _holding_all_cores() as pending:
+        for item in chain(first_two, items):
+            pending.append(_pool.submit(function, item))
+            if len(pending) > 2 * THREADS:
+                results.append(pending.popleft().result())
+        return results + [future.result() for future in pending]
+
+
+@contextmanager
+def _holding_all_cores() -> Iterator[deque[Future]]:
+    """Gives a queue for the caller's jobs, none of which outlasts the `with` block."""
+    pending = deque[Future]()
     with _all_cores, _thread_pools().limit(limits=1, user_api="blas"):
         try:
-            for item in chain(first_two, items):
-                pending.append(_pool.submit(function, item))
-                if len(pending) > 2 * THREADS:
-                    results.append(pending.popleft().result())
-            return results + [future.result() for future in pending]
+            yield pending
         finally:
             wait([future for future in pending if not future.cancel()])
 
@@ -90,8 +99,29 @@ def by_blocks(compile_for: Callable, arrays: list[np.ndarray], ranks: Sequence[i
         values = np.asarray(program(*inputs(start)).block_until_ready())
         result[first : start + block] = values[first - start :]
 
-    on_all_cores(fill, range(0, rows, block))
+    unfilled = deque(range(0, rows, block))
+
+    def fill_until_done() -> None:
+        try:
+            for first in _taken_from(unfilled):
+                fill(first)
+        finally:
+            unfilled.clear()  # After an error or Ctrl-C, the other threads stop too.
+
+    # The calling thread works as well, since waking a thread takes as long as a short block.
+    with _holding_all_cores() as helpers:
+        helpers.extend(_pool.submit(fill_until_done) for _ in range(min(THREADS, len(unfilled)) - 1))
+        fill_until_done()
+        for helper in helpers:
+            helper.result()
     return jax.device_put(result.reshape(*leading, *result.shape[1:]), may_alias=True)
+
+
+def _taken_from(queue: deque[Item]) -> Iterator[Item]:
+    """Empty a queue that other threads take from too."""
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()
 
 
 def alone(program: Callable[..., Array], *arrays: Any, **static: Any) -> Array:
