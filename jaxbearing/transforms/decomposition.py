@@ -24,6 +24,7 @@ from jaxbearing.transforms.grouping import Rule, kept_components
 
 Groups = tuple[tuple[int, ...], ...]
 Route = Literal["svd", "lanczos", "dense", "projector"]
+FEW_WINDOWS = 6  # Up to this length, a component takes less arithmetic by convolution than by filtering.
 
 
 def _nanoseconds(length: int, window: int, **_: object) -> float:
@@ -38,7 +39,7 @@ def keep_leading(x: Array, *, window: int, rank: int, solver: str) -> Array:
 @row_wise(_nanoseconds)
 def keep_by_rule(x: Array, *, window: int, rule: Rule, solver: str) -> Array:
     """A rule reads the whole spectrum, so every vector is found, and those left out are set to zero."""
-    groups, members = (tuple(range(window)),), np.ones((1, window), bool)
+    groups, members = (tuple(range(window)),), np.ones((1, window), np.int8)
     route, choose = _route(x, window, groups, solver), partial(kept_components, rule, x.shape[-1])
 
     def kernel(rows: Array, scale: Array) -> Array:
@@ -129,22 +130,60 @@ def _row_bytes(length: int, window: int, groups: Groups, route: Route) -> RowByt
 
 def _decompose(rows: Array, window: int, groups: Groups, route: Route, dtype: np.dtype) -> Array:
     """`[rows, time]` to `[rows, group, time]`, as exact as `dtype`. Components past the window are zero."""
-    count = vectors_needed(window, groups)
-    members = np.array([np.isin(np.arange(count), group) for group in groups])
-    labels = tuple(np.unique(members, axis=1, return_inverse=True)[1].ravel().tolist())
+    if route in ("dense", "projector"):
+        return _by_fewest_vectors(rows, window, groups, route, dtype)
+    members = _members(groups, vectors_needed(window, groups))
     if route == "svd":
-        return _by_svd(rows, window, members, labels)
-    if route == "lanczos":
-        product = trajectory.covariance_product(rows, window)
-        basis = krylov.leading_eigenvectors(product, window, labels, krylov.TOLERANCES[dtype.name])
+        return _by_svd(rows, window, members, _labels(members))
+    product = trajectory.covariance_product(rows, window)
+    basis = krylov.leading_eigenvectors(product, window, _labels(members), krylov.TOLERANCES[dtype.name])
+    return trajectory.reconstruct(rows, basis, members)
+
+
+def _members(groups: Groups, count: int) -> np.ndarray:
+    """`[group, vector]`: 1 where the group holds the vector, and otherwise 0."""
+    return np.array([np.isin(np.arange(count), group) for group in groups], np.int8)
+
+
+def _labels(members: np.ndarray) -> tuple[int, ...]:
+    """A number for each vector, which is the same for vectors that no group tells apart."""
+    return tuple(np.unique(members, axis=1, return_inverse=True)[1].ravel().tolist())
+
+
+def _by_fewest_vectors(rows: Array, window: int, groups: Groups, route: Route, dtype: np.dtype) -> Array:
+    """All components sum to the signal, so a group that holds most is the signal less the others.
+
+    Where the groups treat the stronger or the weaker half of the spectrum alike, its vectors are not needed.
+    """
+    members = _members(groups, window)
+    is_from_weakest = _needed(members[:, ::-1]) < min(_needed(members), window // 2)
+    members = members[:, ::-1] if is_from_weakest else members
+    if _needed(members) < window // 2:
+        holds_rest, count = members[:, -1:], _needed(members)
     else:
-        basis = leading_eigenvectors(trajectory.lag_covariance(rows, window), labels)
-    return _reconstruct(rows, basis, members, route, dtype)
+        holds_rest, count = 0 * members[:, -1:], vectors_needed(window, groups)
+    weights = (members - holds_rest)[:, :count]
+
+    covariance = trajectory.lag_covariance(rows, window)
+    basis = leading_eigenvectors(-covariance if is_from_weakest else covariance, _labels(weights))
+    parts = _reconstruct(rows, basis, weights, route, dtype)
+    if not holds_rest.any():
+        return parts
+    return parts + holds_rest[None].astype(parts.dtype) * rows[:, None].astype(parts.dtype)
+
+
+def _needed(members: np.ndarray) -> int:
+    """How many vectors come before those that every group treats as it does the last. At least one."""
+    differs = (members != members[:, -1:]).any(axis=0)
+    return 1 + int(np.flatnonzero(differs).max(initial=0))
 
 
 def _reconstruct(rows: Array, basis: Array, members: np.ndarray, route: Route, dtype: np.dtype) -> Array:
     if route == "projector":
         return trajectory.project(rows.astype(dtype), basis.astype(dtype), members)
+    groups, count = members.shape
+    if backend.on_cpu() and groups >= count and rows.shape[1] <= FEW_WINDOWS * basis.shape[-1]:
+        return trajectory.convolve(rows, basis, members)
     return trajectory.reconstruct(rows, basis, members)
 
 

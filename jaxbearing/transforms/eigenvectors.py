@@ -34,7 +34,8 @@ def leading_eigenvectors(covariance: Array, labels: tuple[int, ...]) -> Array:
     """Orthonormal eigenvectors of the `len(labels)` largest eigenvalues, as `[rows, len(labels), size]`.
 
     The caller must use vectors of equal label only through their span. The derivative then leaves out their
-    rotation into each other, which is unbounded where eigenvalues tie.
+    rotation into each other, which is unbounded where eigenvalues tie. For the weakest vectors, give the
+    negative of the covariance.
     """
     count = len(labels)
     if backend.on_cpu() and tridiagonal.is_faster(covariance.shape[-1], count):
@@ -102,7 +103,7 @@ def _rotation_towards(basis: Eigenbasis, change: Array, apart: Any) -> Array:
     values, vectors, blocks = basis
     count = change.shape[1]
     gaps = values[:, :count, None] - values[:, None, :]
-    apart = apart & (jnp.abs(gaps) > RESOLUTION * values.sum(-1)[:, None, None])
+    apart = apart & (jnp.abs(gaps) > RESOLUTION * jnp.abs(values.sum(-1))[:, None, None])
     divisors = jnp.where(apart, gaps, jnp.inf)
 
     # Dividing by the gaps solves this Sylvester equation, which JAX differentiates in place of the division.

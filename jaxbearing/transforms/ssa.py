@@ -214,9 +214,13 @@ def _solvable_side(x: Array, window: int, count: int) -> int:
     return side
 
 
+def _as_group(group: Any) -> Iterable:
+    return [group] if type(group) is int or not np.iterable(group) else group  # The first test is quicker.
+
+
 def _as_groups(groups: Iterable[Iterable[int] | int], window: int, length: int) -> Groups:
     check_static("groups", groups)
-    members = [group if np.iterable(group) else [group] for group in groups] if np.iterable(groups) else []
+    members = list(map(_as_group, groups)) if np.iterable(groups) else []
     indices = tuple(tuple(as_integer("an index in groups", i, 0, window - 1) for i in g) for g in members)
     if not indices or not all(0 < len(group) == len(set(group)) for group in indices):
         raise ArgumentError(

@@ -1,8 +1,12 @@
 """Setting apart a tone that hides the rest of a signal, such as the supply in a motor's current."""
 
-import jax.numpy as jnp
-from jax import Array
+from functools import partial
 
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbearing import backend
 from jaxbearing.transforms.quantities import kurtosis, safe_sqrt
 from jaxbearing.transforms.ssa import ssa
 
@@ -17,12 +21,21 @@ def looks_like_a_tone(x: Array) -> Array:
     return (fourth_moment > 0) & (fourth_moment < TONE_KURTOSIS)
 
 
+@partial(jax.jit, static_argnames="window")
 def beside_dominant_tone(x: Array, *, window: int) -> tuple[Array, Array]:
-    """Whether each centred signal is nearly all one tone, `[..., 1]`; and what remains without the tone.
+    """Whether each centred signal is nearly all one tone, `[..., 1]`; and what remains of those that are.
 
     The tone is the leading pair of SSA components. The remainder is raised to the signal's own level.
     """
-    remainder = x - ssa(x, window=window, rank=2)
+
+    def leading_pair(x: Array) -> Array:
+        return ssa(x, window=window, rank=2)
+
+    def only_if_needed(x: Array) -> Array:
+        """Vibration is rarely a tone. An accelerator would make the host wait for this choice."""
+        return lax.cond(looks_like_a_tone(x).any(), leading_pair, jnp.zeros_like, x)
+
+    remainder = x - backend.by_platform(x, cpu=only_if_needed, accelerator=leading_pair)
     level, remaining_level = (safe_sqrt(each.var(axis=-1, keepdims=True)) for each in (x, remainder))
     is_tone = looks_like_a_tone(x) & (remaining_level**2 < (1 - DOMINANT_SHARE) * level**2)
     gain = level / jnp.where(is_tone, jnp.maximum(remaining_level, ROUNDING * level), 1)

@@ -85,7 +85,7 @@ def _toeplitz_less_seam(gains: Array, seam: Array, vectors: Array) -> Array:
 def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
     """The diagonal average of u u^T X, summed over each group of vectors u, as `[rows, group, time]`.
 
-    `basis` is `[rows, vector, window]`, and `members[group, vector]` says which vectors a group holds.
+    `basis` is `[rows, vector, window]`, and `members[group, vector]` is each vector's weight in a group.
     Were the signal periodic, this would be a zero-phase filter with the gain |FFT(u)|^2. So filter the
     periodic signal, and take away what came from the columns that wrap around its seam.
     """
@@ -109,11 +109,28 @@ def reconstruct(x: Array, basis: Array, members: np.ndarray) -> Array:
     return sums / multiplicity(sums, window)
 
 
+def convolve(x: Array, basis: Array, members: np.ndarray) -> Array:
+    """As `reconstruct`, and quicker for many groups of a signal that is only a few windows long.
+
+    The sums over the antidiagonals of u u^T X are the convolution of u with its scores u^T X.
+    """
+    window, length = basis.shape[-1], x.shape[-1]
+    size = next_fast_len(length, real=True)
+    spectra = jnp.fft.rfft(basis, size)
+    scores = _correlate(jnp.fft.rfft(x, size)[:, None], spectra, size)[..., : length - window + 1]
+    sums = jnp.fft.irfft(_group_sums(spectra * jnp.fft.rfft(scores, size), members), size)[..., :length]
+    return sums / multiplicity(sums, window)
+
+
 def _group_sums(products: Array, members: np.ndarray) -> Array:
-    """`[2, rows, vector, bin]` to `[2, rows, group, bin]`."""
-    if backend.on_cpu():  # XLA multiplies complex matrices slowly there.
-        return (products[:, :, None] * members[None, None, :, :, None]).sum(3)
-    return jnp.einsum("gv,srvb->srgb", members.astype(products.dtype), products)
+    """`[..., vector, bin]` to `[..., group, bin]`."""
+    if np.array_equal(members, np.eye(len(members))):
+        return products
+    if not backend.on_cpu():
+        return jnp.einsum("gv,...vb->...gb", members.astype(products.dtype), products)
+    # XLA multiplies complex matrices slowly on a CPU.
+    parts = (products.real, products.imag)
+    return lax.complex(*(jnp.einsum("gv,...vb->...gb", members.astype(p.dtype), p) for p in parts))
 
 
 def project(x: Array, basis: Array, members: np.ndarray) -> Array:

@@ -2,7 +2,6 @@ import doctest
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,6 +29,17 @@ def reference(x, window, group):
     kept = [i for i in group if i < len(s)]
     flipped = ((u[:, kept] * s[kept]) @ vt[kept])[::-1]
     return np.array([flipped.diagonal(k).mean() for k in range(1 - window, flipped.shape[1])])
+
+
+def with_gradient(function, x, weights):
+    """The value, and the gradient of its product with `weights`, from one quickly compiled program."""
+
+    def both(x):
+        found, pull_back = jax.vjp(function, x)
+        return found, pull_back(weights)[0]
+
+    with backend.own_forms():
+        return jax.jit(both, compiler_options=backend.RUNS_ONCE)(x)
 
 
 def error(found, expected):
@@ -72,6 +82,20 @@ def test_the_weak_part_is_right_beside_a_strong_one(strong):
     assert error(denoise(x) - strong, reference(x, WINDOW, range(RANK)) - strong) < 1e-3
 
 
+def test_most_components_are_the_signal_less_the_weakest_even_beside_a_strong_part():
+    rank, step = WINDOW - RANK, 1e-5 * noise(TIME, seed=2).astype(float)
+    strong = np.array([0 * t, 1000 * np.sin(0.05 * t), 0 * t + 2000])
+    x = np.float32([*(strong + noise(TIME)), periodic(1, 2, 4), 0 * t])
+    found, slopes = with_gradient(partial(jb.ssa, window=WINDOW, rank=rank), x, np.tile(PROBE, (len(x), 1)))
+    np.testing.assert_allclose(found[3:], x[3:], atol=1e-6)
+    assert np.isfinite(slopes).all()
+    for row, kept, slope, part in zip(x, found, slopes, strong, strict=False):
+        expected = reference(row, WINDOW, range(rank))
+        assert error(np.asarray(kept, float) - part, expected - part) < 1e-4
+        change = reference(row + step, WINDOW, range(rank)) - expected
+        assert slope @ step == pytest.approx(change @ PROBE, rel=2e-3)
+
+
 def tones_in_noise(counts):
     return np.stack(
         [sum(2 * np.sin(0.6 * (k + 1) * t) for k in range(n)) + noise(TIME, seed=n) for n in counts]
@@ -99,7 +123,7 @@ def test_the_automatic_rank_rarely_finds_a_signal_in_white_noise_and_keeps_a_cle
 
 def test_the_automatic_rank_has_the_gradient_of_the_rank_that_it_chose():
     (x,) = tones_in_noise([RANK // 2])
-    found = jax.jit(jax.grad(lambda x: jb.ssa(x, window=WINDOW, rank="auto") @ PROBE))(x)
+    found = with_gradient(partial(jb.ssa, window=WINDOW, rank="auto"), x, PROBE)[1]
     assert error(found, gradient(x)) < 1e-5
 
 
@@ -138,13 +162,15 @@ class TestOnAnAccelerator:
         weak = reference(x[1], window, range(rank)) - 2000
         assert error(np.asarray(found[1], float) - 2000, weak) < 2e-3
 
-    @pytest.mark.parametrize("groups", [[[0, 1], [3, 1]], [[i] for i in range(30)]], ids=["few", "many"])
+    @pytest.mark.parametrize(
+        "groups", [[[0, 1], [1, *range(3, 30)]], [[i] for i in range(30)]], ids=["few", "many"]
+    )
     def test_components_and_their_gradient(self, groups):
         x, step, weights = noise(90), 1e-5 * noise(90, seed=2).astype(float), noise(len(groups), 90)
-        found, pull_back = jax.vjp(partial(jb.ssa_components, window=30, groups=groups), x)
+        found, slope = with_gradient(partial(jb.ssa_components, window=30, groups=groups), x, weights)
         expected, ahead = (np.array([reference(y, 30, group) for group in groups]) for y in (x, x + step))
         assert error(found, expected) < 1e-6
-        assert pull_back(weights)[0] @ step == pytest.approx(np.vdot(ahead - expected, weights), 2e-3)
+        assert slope @ step == pytest.approx(np.vdot(ahead - expected, weights), 2e-3)
 
     def test_the_svd_solver_takes_a_few_groups_at_a_time_where_all_would_not_fit(self):
         x = noise(2, 40)
@@ -337,17 +363,16 @@ def test_components_of_overlapping_groups_and_their_gradient():
     x, groups = noise(TIME), [[0, 1], [3, 1], [7]]
     split = partial(jb.ssa_components, window=WINDOW, groups=[np.array([0, 1]), (3, 1), 7])
     step = 1e-5 * noise(TIME, seed=2).astype(float)
-    found, pull_back = jax.vjp(split, x)
+    found, slope = with_gradient(split, x, noise(3, TIME))
     expected, ahead = (np.array([reference(y, WINDOW, group) for group in groups]) for y in (x, x + step))
     assert error(found, expected) < 1e-6
-    assert pull_back(noise(3, TIME))[0] @ step == pytest.approx(
-        np.vdot(ahead - expected, noise(3, TIME)), 1e-3
-    )
+    assert slope @ step == pytest.approx(np.vdot(ahead - expected, noise(3, TIME)), 1e-3)
 
 
 def test_all_components_sum_to_the_signal_and_the_surplus_is_zero():
     x = noise(20)
     parts = jb.ssa_components(x, window=15, groups=range(15))
+    assert error(parts, [reference(x, 15, [i]) for i in range(15)]) < 1e-6
     assert error(parts.sum(0), x) < 1e-6
     assert not parts[6:].any()
 
@@ -356,9 +381,9 @@ def test_all_components_sum_to_the_signal_and_the_surplus_is_zero():
 def test_spectrum_is_the_singular_values():
     x = np.stack([1e20 * noise(60), 2000 + noise(60), 0 * noise(60)])
     expected = np.linalg.svd(sliding_window_view(x.astype(float), 45, -1), compute_uv=False)
-    found, pull_back = jax.vjp(partial(jb.ssa_spectrum, window=45), x)
+    found, slopes = with_gradient(partial(jb.ssa_spectrum, window=45), x, np.ones(expected.shape, "f4"))
     np.testing.assert_allclose(found, expected, rtol=1e-5)
-    slopes = np.asarray(pull_back(jnp.ones_like(found))[0], float)
+    slopes = np.asarray(slopes, float)
     np.testing.assert_allclose((slopes * x).sum(-1), expected.sum(-1), rtol=1e-4)  # homogeneous of degree 1
 
 

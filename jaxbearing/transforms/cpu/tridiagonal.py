@@ -18,15 +18,21 @@ def is_faster(size: int, count: int) -> bool:
 
 
 def leading_eigenvectors(covariance: Array, count: int) -> Array:
-    """Solve Q^T C Q, which is tridiagonal, for the wanted vectors alone: `eigh` spends most on the rest."""
+    """Solve Q^T C Q, which is tridiagonal, for the wanted vectors alone: `eigh` spends most on the rest.
+
+    The negative of a covariance may be given too, whose leading vectors are the covariance's weakest.
+    """
     # The transpose of a symmetric matrix is free, and is the column-major layout that LAPACK wants.
     reflectors, diagonal, beside, taus = lax.map(lambda one: lax.linalg.tridiagonal(one.T), covariance)
     trace = diagonal.sum(-1, keepdims=True)
-    trace = jnp.where(trace > 0, trace, 1)
+    trace = jnp.where(trace == 0, 1, trace)
+    # Dividing by a negative trace reverses the order of the eigenvalues.
+    index = jnp.arange(count)[None]
+    places = jnp.where(trace > 0, index, covariance.shape[-1] - 1 - index).ravel()
     # From here each wanted vector of each row is one lane of an array [size, lanes].
     beside = jnp.pad(beside, ((0, 0), (1, 0)))
     diagonal, beside = (jnp.repeat((a / trace).T, count, axis=1) for a in (diagonal, beside))
-    vectors = _inverse_iteration(diagonal, beside, _bisect(diagonal, beside, count), count)
+    vectors = _inverse_iteration(diagonal, beside, _bisect(diagonal, beside, places), count)
     return _reflect(reflectors, taus, vectors.mT)
 
 
@@ -52,12 +58,11 @@ def _pivots(diagonal: Array, beside: Array, shifts: Array) -> Array:
     return lax.scan(eliminate, jnp.ones_like(shifts), (diagonal, beside))[1]
 
 
-def _bisect(diagonal: Array, beside: Array, count: int) -> Array:
-    """The `count` largest eigenvalues of tridiagonal matrices of trace 1, each a little too high.
+def _bisect(diagonal: Array, beside: Array, places: Array) -> Array:
+    """Eigenvalues of tridiagonal matrices of trace 1, each a little too high. Place 0 is the largest.
 
     T - shift has as many positive pivots as T has eigenvalues above the shift (Sturm).
     """
-    place = jnp.arange(diagonal.shape[1]) % count
     squares = beside**2 + RESOLUTION**4  # never 0 / 0
 
     def halve(low: Array, ratio: Array) -> tuple[Array, None]:
@@ -68,7 +73,7 @@ def _bisect(diagonal: Array, beside: Array, count: int) -> Array:
             return (pivot, state[1] + (pivot >= 0)), None
 
         (_, above), _ = lax.scan(eliminate, (shifts, jnp.zeros_like(shifts)), (diagonal, squares))
-        return jnp.where(above > place, shifts, low), None
+        return jnp.where(above > places, shifts, low), None
 
     # Halving the logarithm gives a weak eigenvalue as many digits as a strong one.
     ratios = jnp.asarray(RESOLUTION ** -(0.5 ** np.arange(1, BITS + 1)))
