@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from jaxbearing.transforms.arguments import MAX_SAMPLES, as_array, as_integer, check_elements, is_traced
 from jaxbearing.transforms.axes import in_place_of_time, time_last
@@ -115,10 +116,29 @@ def _istft(spectra: Array, taper: Array, *, size: int, hop: int) -> Array:
     def kernel(rows: Array, taper: Array) -> Array:
         peak = peak_of(taper)
         weights = (taper / peak)[None, None]
-        sums = overlap_add(jnp.fft.irfft(rows.reshape(-1, bins, count).mT, size) * weights, hop)
+        sums = _summed_frames(rows.reshape(-1, bins, count), weights, hop)
         squares = overlap_add(lax.broadcast_in_dim(weights**2, (1, count, size), (0, 1, 2)), hop)
         is_hidden = squares <= _least_weight(taper.dtype) ** 2
         return sums * (jnp.where(is_hidden, 0, 1 / jnp.where(is_hidden, 1, squares)) / peak[None])
 
     held = 8 * (size + 2) * count + 8 * (count * hop + size)
     return map_chunks(kernel, spectra, shared=(taper,), row_bytes=RowBytes(8 * size * count, held, 2 * held))
+
+
+def _summed_frames(spectra: Array, weights: Array, hop: int) -> Array:
+    """`[row, bin, frame]` to `[row, time]`: each frame's inverse FFT, weighted and added in its place."""
+    count, size = spectra.shape[-1], weights.shape[-1]
+
+    def summed(spectra: Array) -> Array:
+        return overlap_add(jnp.fft.irfft(spectra.mT, size) * weights, hop)
+
+    per_segment = max(16, 2 * backend.CPU_STFT_SEGMENT // size)
+    if not backend.on_cpu() or count <= 8 * per_segment:
+        return summed(spectra)
+    # A long signal goes in segments that stay in cache, which are then added up as frames are.
+    *firsts, last = range(0, count, per_segment)
+    parts = lax.map(
+        lambda at: summed(lax.dynamic_slice_in_dim(spectra, at, per_segment, 2)), np.array(firsts)
+    )
+    sums = jnp.pad(overlap_add(parts.swapaxes(0, 1), per_segment * hop), ((0, 0), (0, (count - last) * hop)))
+    return sums + jnp.pad(summed(spectra[..., last:]), ((0, 0), (last * hop, 0)))

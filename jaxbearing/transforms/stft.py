@@ -87,14 +87,16 @@ def _transform(x: Array, *taper: Array, size: int, hop: int, name: str, modulus:
     def kernel(rows: Array, taper: Array | None = None) -> Array:
         framed = frames(rows, size, hop)
         if taper is not None:
-            framed *= taper[None, None]
+            # Repeating the taper first gives its gradient a sum that is ten times as quick on a CPU.
+            framed *= jnp.broadcast_to(taper, framed.shape[1:])[None]
         if is_short and not suits_fft and backend.on_cpu():  # There, the defining sum is quicker.
             waves = weights[:, None] * np.exp(-1j * np.outer(angles, np.arange(size // 2 + 1)))
             sums = jnp.dot(framed, np.c_[waves.real, waves.imag].astype(rows.dtype), precision="highest")
             spectra = jax.lax.complex(*jnp.split(sums, 2, axis=2))
         else:
             spectra = jnp.fft.rfft(framed * jnp.asarray(weights, rows.dtype)[None, None])
-        return (jnp.abs(spectra) if modulus else spectra).mT
+        absolute = _modulus if backend.on_cpu() else jnp.abs
+        return (absolute(spectra) if modulus else spectra).mT
 
     count = (x.shape[-1] - size) // hop + 1
     held = 9 * size + 16  # for a frame and its spectrum, on an accelerator
@@ -109,6 +111,20 @@ def _transform(x: Array, *taper: Array, size: int, hop: int, name: str, modulus:
     signal_bytes = held * count + 4 * x.shape[-1]
     row_bytes = RowBytes(sample_bytes * size * count, signal_bytes, 2 * signal_bytes)
     return map_chunks(kernel, x, shared=taper, row_bytes=row_bytes)
+
+
+@jax.custom_jvp
+def _modulus(z: Array) -> Array:
+    """`jnp.abs`, whose own derivative takes a CPU longer than the FFT."""
+    return jnp.abs(z)
+
+
+@_modulus.defjvp
+def _perturb_modulus(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (z,), (change,) = primals, tangents
+    modulus = _modulus(z)
+    divisor = jnp.where(modulus == 0, 1, modulus)
+    return modulus, z.real / divisor * change.real + z.imag / divisor * change.imag
 
 
 def _by_segments(

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import get_window
 
 import jaxbearing as jb
+from jaxbearing import backend
 from jaxbearing.errors import ArgumentError
 from tests.transforms.test_stft import noise
 
@@ -37,6 +39,13 @@ def test_it_undoes_the_stft_but_for_the_samples_that_the_taper_hides(taper, hidd
     found = np.asarray(jb.istft(spectra, taper=taper, **settings)) / amplitude
     assert not found[:, :hidden].any()
     np.testing.assert_allclose(found[:, hidden:], x[:, hidden:40], atol=1e-4)
+
+
+def test_a_long_signal_has_no_seams(monkeypatch):
+    monkeypatch.setattr(backend, "CPU_STFT_SEGMENT", 1)
+    x = noise(2, 3 * 140 + 10)
+    spectra = np.fft.rfft(sliding_window_view(x, 10, 1)[:, ::3]).mT
+    np.testing.assert_allclose(jb.istft(spectra, size=10, hop=3, taper="boxcar"), x, atol=1e-5)
 
 
 def test_a_traced_taper_with_gaps_gives_nan():
