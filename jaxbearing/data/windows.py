@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby, product
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxbearing.data.readers.vocabulary import is_operating
 from jaxbearing.data.recording import Channels, LazyChannels, Recording, fingerprint
@@ -142,9 +142,11 @@ class Windows:
     def samples(self) -> np.ndarray:
         """[window, channel, time] in float64, each less its mean, since an offset can give the label away."""
         cuts = np.empty((len(self), len(self.recordings[0].channels), self.size))
-        for owner in np.unique(self.owners):
-            rows = np.flatnonzero(self.owners == owner)
-            for channel, signal in enumerate(self.recordings[owner].channels.values()):
-                cuts[rows, channel] = sliding_window_view(signal, self.size)[self.starts[rows]]
+        owners, starts = self.owners.tolist(), self.starts.tolist()
+        # One recording at a time, since a lazy one may have to be loaded.
+        for owner, rows in groupby(sorted(range(len(self)), key=owners.__getitem__), owners.__getitem__):
+            signals = list(self.recordings[owner].channels.values())
+            for row, (channel, signal) in product(rows, enumerate(signals)):
+                cuts[row, channel] = signal[starts[row] : starts[row] + self.size]
         cuts -= cuts.mean(axis=-1, keepdims=True)
         return cuts

@@ -71,6 +71,8 @@ def _by_position(heads: Heads, named: Parts) -> Iterator[Parts]:
     for run in _runs(list(heads)):
         *_, before_last, last = run
         coarse, fine = heads[before_last], heads[last]
+        if not _is_whole(coarse):  # This spares a signal's columns the slower tests.
+            continue
         fraction = named.get(last) or _fraction(fine)
         if len(run) == 5 and coarse.max() > MINUTE and _carries(coarse, fine, fullest=0.4):
             yield dict(zip(run, (HOUR, MINUTE, 1.0, 1e-3, 1e-6), strict=True))
@@ -105,6 +107,11 @@ def _fraction(values: np.ndarray) -> float:
     return 1 / next((count for count in per_second if largest <= count), 1e9)
 
 
+def _is_whole(values: np.ndarray) -> bool:
+    """Whether these are whole numbers from zero up, as all but the last part of a clock are."""
+    return bool(values.min() >= 0 and not np.any(values % 1))
+
+
 def _in_step(coarse: np.ndarray, fine: np.ndarray) -> bool:
     """Whether the coarse column changes just where the fine one starts again."""
     return np.array_equal(coarse[1:] != coarse[:-1], fine[1:] < fine[:-1])
@@ -122,10 +129,8 @@ def _is_clock(parts: Parts, heads: Heads) -> bool:
     if len(parts) < 2:
         return False
     for coarse, fine in pairwise(parts):
-        is_whole = not np.any(heads[coarse] % 1) and heads[coarse].min() >= 0
-        if not (
-            is_whole and 0 <= heads[fine].min() <= heads[fine].max() <= 1.0001 * parts[coarse] / parts[fine]
-        ):
+        fits = 0 <= heads[fine].min() <= heads[fine].max() <= 1.0001 * parts[coarse] / parts[fine]
+        if not (fits and _is_whole(heads[coarse])):
             return False
     first, *_, last = parts
     if parts[first] == HOUR and heads[first].max() > 24:
