@@ -66,11 +66,11 @@ def lifted(function: Callable, run: Callable, lift: Callable[[Callable], Callabl
         tangents = jax.tree.map(lambda t: None if isinstance(t, SymbolicZero) else t, tangents)
 
         def push_forward(arrays: tuple, tangents: tuple) -> Any:
-            return jax.jvp(*_restricted(function, arrays, varies), jax.tree.leaves(tangents))[1]
+            return jax.jvp(*restricted(function, arrays, varies), jax.tree.leaves(tangents))[1]
 
         def pull_back(arrays: tuple, cotangent: Any) -> Any:
-            restricted, varying = _restricted(function, arrays, varies)
-            return jax.vjp(restricted, *varying)[1](cotangent)
+            of_varying, varying = restricted(function, arrays, varies)
+            return jax.vjp(of_varying, *varying)[1](cotangent)
 
         result = differentiable(*arrays)
         return result, linear_map(lift(push_forward), lift(pull_back), arrays, tangents, like=result)
@@ -79,16 +79,16 @@ def lifted(function: Callable, run: Callable, lift: Callable[[Callable], Callabl
     return differentiable
 
 
-def _restricted(function: Callable, arrays: Sequence, varies: list[bool]) -> tuple[Callable, list[Array]]:
+def restricted(function: Callable, arrays: Sequence, varies: list[bool]) -> tuple[Callable, list[Array]]:
     """The function of only those leaves of its arguments that vary, and those leaves."""
     leaves, structure = jax.tree.flatten(arrays)
 
-    def restricted(*varying: Array) -> Any:
+    def of_varying(*varying: Array) -> Any:
         new = iter(varying)
         merged = [next(new) if moves else leaf for leaf, moves in zip(leaves, varies, strict=True)]
         return function(*jax.tree.unflatten(structure, merged))
 
-    return restricted, [leaf for leaf, moves in zip(leaves, varies, strict=True) if moves]
+    return of_varying, [leaf for leaf, moves in zip(leaves, varies, strict=True) if moves]
 
 
 def _evaluate(*arrays: Array, apply: Callable, **_: Any) -> list[Array]:
@@ -98,7 +98,7 @@ def _evaluate(*arrays: Array, apply: Callable, **_: Any) -> list[Array]:
 def _differentiate(arrays: Sequence, tangents: Sequence, *, apply: Callable, **_: Any) -> tuple:
     varies = [not isinstance(tangent, ad.Zero) for tangent in tangents]
     nonzero = [tangent for tangent, moves in zip(tangents, varies, strict=True) if moves]
-    return jax.jvp(*_restricted(apply, arrays, varies), nonzero)
+    return jax.jvp(*restricted(apply, arrays, varies), nonzero)
 
 
 def _transpose(cotangents: Sequence, *arrays: Any, transpose: Callable, saved: int, **_: Any) -> list:

@@ -13,9 +13,11 @@ from scipy.fft import next_fast_len
 
 import jaxbearing as jb
 from benchmarks.cases._wavelets import OMEGA0, SCALES, modulus_error, paul
-from benchmarks.cases.cwt import FULL, QUICK
 from benchmarks.harness import Call, Peer, Workload, torch_device
 
+# signals, samples
+QUICK = [(32, 512)]
+FULL = [*QUICK, (1, 512), (1, 200_000)]
 BETA = OMEGA0**2 / 3
 
 
@@ -62,7 +64,7 @@ def with_torch(x: np.ndarray, spectrum: Callable) -> Call:
 
 
 def workloads(quick: bool) -> Iterator[Workload]:
-    for signals, samples in QUICK[:1] if quick else FULL:
+    for signals, samples in QUICK if quick else FULL:
         x = np.random.default_rng(0).standard_normal((signals, samples), np.float32)
         error = partial(modulus_error, samples=samples)
         for name, (wavelet, spectrum) in WAVELETS.items():

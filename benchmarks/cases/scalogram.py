@@ -14,6 +14,7 @@ from jaxbearing.transforms.scalogram import scalogram
 # signals, samples, width
 QUICK = [(32, 512, 32), (1, 512, 32)]
 FULL = [*QUICK, (10_000, 512, 32), (1, 1_000_000, 1000), (32, AWKWARD_LENGTH, 32)]
+LARGE_BATCH = 1000  # From here the goal is higher.
 
 
 def pool(coefficients: Any, width: int) -> np.ndarray:
@@ -38,5 +39,5 @@ def workloads(quick: bool) -> Iterator[Workload]:
     for signals, samples, width in QUICK if quick else FULL:
         x = np.random.default_rng(0).standard_normal((signals, samples), np.float32)
         ours = partial(scalogram, jnp.asarray(x), SCALES, width=width)
-        others = peers(x, goal=3, run=partial(pooled, width=width))
+        others = peers(x, goal=6 if signals >= LARGE_BATCH else 3, run=partial(pooled, width=width))
         yield Workload(f"{signals} x {samples}, width {width}", ours, others, signals)

@@ -75,6 +75,7 @@ def _learned_and_other_wavelets() -> Iterator[Case]:
     yield from both("cwt", (1, 10**6), learned=morlet)
     yield from both("scalogram", (3, 2_000_003), learned={"scales": WIDE_SCALES}, width=997)
     yield from both("cwt", (1024, 512), scales=SCALES, wavelet="ricker")
+    yield from both("cwt", (1, 10**6), scales=SCALES, wavelet="ricker")
     yield from both("scalogram", (4096, 512), learned=morlet, width=32, wavelet="morse")
     yield from both("cwt", (500, 2039), scales=WIDE_SCALES, wavelet=paul)
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbearing.transforms.morlet import FilterBank
+from jaxbearing.transforms.filter_banks import FilterBank
 
 
 def summed(coefficients: Array, edges: np.ndarray) -> Array:

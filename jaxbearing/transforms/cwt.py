@@ -15,10 +15,10 @@ from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import RowBytes, map_chunks
 from jaxbearing.transforms.cpu import segments
 from jaxbearing.transforms.dispatch import row_wise
+from jaxbearing.transforms.filter_banks import MAX_SCALE, Octave, as_omega0, as_scales, split_octaves
 from jaxbearing.transforms.interpolation import coefficient_bytes, every_coefficient, fastest_bank
-from jaxbearing.transforms.morlet import MAX_SCALE, Octave, as_omega0, as_scales, split_octaves
 from jaxbearing.transforms.quantities import SAMPLE_RATES, as_number, as_numbers, nan_outside
-from jaxbearing.transforms.wavelets import Wavelet, Wavelets, as_any_omega0, as_wavelets, is_static_morlet
+from jaxbearing.transforms.wavelets import Wavelet, Wavelets, as_any_omega0, as_wavelets, has_filter_banks
 
 
 def cwt(
@@ -49,10 +49,10 @@ def cwt(
     (3, 2, 100)
     """
     x = as_signal(time_last(x, axis))
-    if is_static_morlet(wavelet, scales, omega0):
+    if has_filter_banks(wavelet, scales, omega0):
         checked = as_scales(scales)
         _check_size(x, len(checked))
-        coefficients = _cwt(x, scales=checked, omega0=as_omega0(omega0))
+        coefficients = _cwt(x, scales=checked, name=wavelet, omega0=as_omega0(omega0))
     else:
         wavelets, arrays = as_wavelets(wavelet, scales, omega0, x)
         _check_size(x, wavelets.count)
@@ -89,22 +89,22 @@ def _check_size(x: Array, scales: int) -> None:
     check_elements("the transform of one signal", scales * x.shape[-1], "use scalogram or fewer scales")
 
 
-@row_wise(lambda length, wavelets: 8 * length * wavelets.count)
+@row_wise(lambda length, wavelets: 8 * length * wavelets.count, most_seconds=2e-3)
 def _plain_cwt(x: Array, *arrays: Array, wavelets: Wavelets) -> Array:
     kernel, row_bytes = whole_signal.traced_kernel(wavelets, x.shape[-1])
     return map_chunks(kernel, x, shared=arrays, row_bytes=row_bytes)
 
 
 @row_wise(lambda length, scales, **_: 3.6 * length * len(scales), most_seconds=1e-3)
-def _cwt(x: Array, *, scales: tuple[float, ...], omega0: float) -> Array:
+def _cwt(x: Array, *, scales: tuple[float, ...], name: str, omega0: float) -> Array:
     length = x.shape[-1]
-    wavelets = Octave(scales, omega0, length, x.dtype)
+    wavelets = Octave(name, scales, omega0, length, x.dtype)
     if whole_signal.is_faster(wavelets):
         whole, row_bytes = whole_signal.static_kernel(wavelets)
         return map_chunks(whole, x, row_bytes=row_bytes)
 
     # The small scales need so little padding that they might as well share it.
-    octaves, order = split_octaves(scales, omega0, x, small=min(length / 32, 16))
+    octaves, order = split_octaves(wavelets, small=min(length / 32, 16))
     banks = [
         fastest_bank(octave, segments.cwt_hop(octave) if backend.on_cpu() else length) for octave in octaves
     ]

@@ -170,9 +170,8 @@ def _envelope_spectrum(x: Array, band: Array, *, squared: bool) -> Array:
     # In bins. The slack keeps a bin that lies on an edge inside, whichever way the division rounds.
     slack: Any = np.array([1 - 2e-7, 1 + 2e-7], x.dtype)
     band, slack = (jnp.broadcast_to(a, (*x.shape[:-1], 2)) for a in (band, slack))
-    return map_chunks(
-        kernel, x, band * length * slack, row_bytes=RowBytes(24 * length, 24 * length, 32 * length)
-    )
+    row_bytes = RowBytes(fourier.cached_bytes(length, 24), 24 * length, 32 * length)
+    return map_chunks(kernel, x, band * length * slack, row_bytes=row_bytes)
 
 
 def _modulus(z: Array) -> Array:
@@ -190,7 +189,9 @@ def _prewhiten(x: Array) -> Array:
         gain = length / (length - 1) ** 0.5 * jax.lax.rsqrt(power + _FLOOR)
         return fourier.irfft(spectrum * jnp.where(jnp.arange(length // 2 + 1)[None] == 0, 0, gain), length)
 
-    return map_chunks(kernel, x, row_bytes=RowBytes(16 * length, 12 * length, 20 * length))
+    return map_chunks(
+        kernel, x, row_bytes=RowBytes(fourier.cached_bytes(length, 16), 12 * length, 20 * length)
+    )
 
 
 @row_wise(lambda length, levels: 4 * length * levels, ranks=[0])

@@ -13,7 +13,7 @@ import scipy.fft
 import scipy.special
 from jax import Array, lax
 
-from jaxbearing.transforms.morlet import FilterBank, Octave, build_bank
+from jaxbearing.transforms.filter_banks import FilterBank, Octave, build_bank
 
 TAPS = 8
 OVERSAMPLING = 1.5  # With these taps, it leaves images of about 1e-6.

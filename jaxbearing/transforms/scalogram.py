@@ -16,7 +16,7 @@ from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import Kernel, RowBytes, map_chunks
 from jaxbearing.transforms.cpu import segments
 from jaxbearing.transforms.dispatch import row_wise
-from jaxbearing.transforms.morlet import (
+from jaxbearing.transforms.filter_banks import (
     FilterBank,
     Octave,
     as_omega0,
@@ -25,7 +25,7 @@ from jaxbearing.transforms.morlet import (
     split_octaves,
 )
 from jaxbearing.transforms.quantities import peak_of, safe_sqrt
-from jaxbearing.transforms.wavelets import Wavelet, Wavelets, as_wavelets, is_static_morlet
+from jaxbearing.transforms.wavelets import Wavelet, Wavelets, as_wavelets, has_filter_banks
 
 
 def scalogram(
@@ -58,10 +58,10 @@ def scalogram(
     """
     x = as_signal(time_last(x, axis))
     width = as_integer("width", width, 1, x.shape[-1], "the length of the signal")
-    if is_static_morlet(wavelet, scales, omega0):
+    if has_filter_banks(wavelet, scales, omega0):
         checked = as_scales(scales)
         _check_size(len(checked), width)
-        image = _scalogram(x, scales=checked, width=width, omega0=as_omega0(omega0))
+        image = _scalogram(x, scales=checked, width=width, name=wavelet, omega0=as_omega0(omega0))
     else:
         wavelets, arrays = as_wavelets(wavelet, scales, omega0, x)
         _check_size(wavelets.count, width)
@@ -74,9 +74,9 @@ def _check_size(scales: int, width: int) -> None:
 
 
 @row_wise(lambda length, scales, **_: 1.6 * length * len(scales))
-def _scalogram(x: Array, *, scales: tuple[float, ...], width: int, omega0: float) -> Array:
+def _scalogram(x: Array, *, scales: tuple[float, ...], width: int, name: str, omega0: float) -> Array:
     edges = _edges(x, width)
-    energy, row_bytes = _energy_form(x, Octave(scales, omega0, x.shape[-1], x.dtype), edges)
+    energy, row_bytes = _energy_form(Octave(name, scales, omega0, x.shape[-1], x.dtype), edges)
     return map_chunks(partial(_rms, energy, edges), x, row_bytes=row_bytes)
 
 
@@ -99,14 +99,14 @@ def _rms(energy: Kernel, edges: np.ndarray, rows: Array, *arrays: Array) -> Arra
     return peak[..., None] * safe_sqrt(power)
 
 
-def _energy_form(x: Array, wavelets: Octave, edges: np.ndarray) -> tuple[Kernel, RowBytes]:
+def _energy_form(wavelets: Octave, edges: np.ndarray) -> tuple[Kernel, RowBytes]:
     """The map from rows to the sum of |W|^2 in each column `[row, scale, column]`, and a row's memory."""
     width = len(edges) - 1
     pixels = len(wavelets.scales) * width
     if whole_signal.is_faster(wavelets) or not (backend.on_cpu() or _pools_at_once(wavelets.length, width)):
         return whole_signal.static_kernel(wavelets, partial(columns.summed, edges=edges))
 
-    octaves, order = split_octaves(wavelets.scales, wavelets.omega0, x, small=4)
+    octaves, order = split_octaves(wavelets, small=4)
     banks = [_decimating_bank(octave, width) for octave in octaves]
 
     def by_banks(rows: Array) -> Array:
@@ -137,7 +137,10 @@ def _decimating_bank(octave: Octave, width: int) -> FilterBank:
     if max(octave.scales) > length:  # Decimation would pad with far more zeros than there are samples.
         return build_bank(octave, hop=length)
     # The spectrum of |W|^2 falls as exp(-(scale omega / 2)^2): to 5e-5 at the Nyquist frequency of this step.
-    step = prev_fast_len(max(1, int(min(min(octave.scales) / 2, 1 / (high - low)))), real=True)
+    longest = min(min(octave.scales) / 2, 1 / (high - low))
+    if octave.name == "ricker":  # It is real, so its power also swings at twice the frequency of a tone.
+        longest = 1 / (2 * (high - low))
+    step = prev_fast_len(max(1, int(longest)), real=True)
     if _pools_at_once(length, width):
         return build_bank(octave, hop=length, step=step)
     hop = segments.scalogram_hop(octave, width, step)

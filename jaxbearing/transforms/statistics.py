@@ -9,6 +9,7 @@ from jaxbearing.transforms.arguments import as_signal
 from jaxbearing.transforms.axes import in_place_of_time, time_last
 from jaxbearing.transforms.chunking import RowBytes, map_chunks
 from jaxbearing.transforms.dispatch import row_wise
+from jaxbearing.transforms.fourier import cached_bytes
 from jaxbearing.transforms.periodogram import periodogram, weighted_sums
 from jaxbearing.transforms.quantities import as_rates, peak_of, safe_sqrt
 
@@ -74,7 +75,7 @@ def statistics(x: ArrayLike, *, sample_rate: ArrayLike, axis: int = -1) -> Array
 def _statistics(x: Array, sample_rate: Array) -> Array:
     length = x.shape[-1]
     held = 10 * length + 256
-    values = map_chunks(_per_sample, x, row_bytes=RowBytes(8 * length, held, 2 * held))
+    values = map_chunks(_per_sample, x, row_bytes=RowBytes(cached_bytes(length, 8), held, 2 * held))
     rates = jnp.broadcast_to(sample_rate.astype(x.dtype)[..., None], values.shape)
     return jnp.where(_IN_HZ, values * rates, values)
 

@@ -1,6 +1,6 @@
 """The wavelets of the plain form, as frequency responses of traced scales and parameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,11 +8,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.extend.core import Literal
 
 from jaxbearing import backend
 from jaxbearing.errors import ArgumentError, shown
 from jaxbearing.transforms.arguments import is_traced
-from jaxbearing.transforms.morlet import MAX_SCALE, MIN_SCALE, OMEGA0_RANGE, as_omega0, as_scales, check_count
+from jaxbearing.transforms.filter_banks import (
+    MAX_SCALE,
+    MIN_SCALE,
+    OMEGA0_RANGE,
+    as_omega0,
+    as_scales,
+    check_count,
+)
 from jaxbearing.transforms.quantities import as_numbers, nan_outside
 
 Wavelet = str | Callable[[Array], Array]
@@ -26,7 +34,7 @@ def _morlet(u: Array, omega0: Array) -> Array:
     return lax.complex(envelope * jnp.cos(omega0 * u), envelope * jnp.sin(omega0 * u))
 
 
-def _ricker(u: Array, _: Array) -> Array:
+def _ricker(u: Array, *_: Array) -> Array:
     return 2 / (3**0.5 * np.pi**0.25) * (1 - u**2) * jnp.exp(-(u**2) / 2)
 
 
@@ -40,7 +48,7 @@ def _morse(omega: Array, omega0: Array) -> Array:
     return jnp.where(omega <= 0, 0, 2**0.5 * np.pi**0.25 * height)
 
 
-_IN_TIME = {"morlet": _morlet, "ricker": _ricker}
+_IN_TIME: dict[str, Callable[..., Array]] = {"morlet": _morlet, "ricker": _ricker}
 _IN_FREQUENCY = {"morse": _morse}
 WAVELETS = sorted(_IN_TIME | _IN_FREQUENCY)
 
@@ -72,10 +80,14 @@ class Wavelets:
         return jnp.conj(self.function(scales * radians, *parameters)) * jnp.sqrt(scales)
 
 
-def is_static_morlet(wavelet: Any, scales: Any, omega0: Any) -> bool:
+def named_wavelets(name: str, count: int) -> Wavelets:
+    return Wavelets(name, count, name in _IN_TIME, (_IN_TIME | _IN_FREQUENCY)[name])
+
+
+def has_filter_banks(wavelet: Any, scales: Any, omega0: Any) -> bool:
     """Whether filter banks can be built beforehand, which is quicker than the plain form."""
-    is_morlet = isinstance(wavelet, str) and wavelet == "morlet"
-    return is_morlet and not is_traced(scales) and not is_traced(omega0)
+    is_in_time = isinstance(wavelet, str) and wavelet in _IN_TIME
+    return is_in_time and not is_traced(scales) and not is_traced(omega0)
 
 
 def as_wavelets(wavelet: Any, scales: Any, omega0: Any, x: Array) -> tuple[Wavelets, list]:
@@ -89,9 +101,8 @@ def as_wavelets(wavelet: Any, scales: Any, omega0: Any, x: Array) -> tuple[Wavel
     if callable(wavelet):
         identity, function, parameters = _opened(wavelet, x)
         return Wavelets(identity, len(scales), False, function), [scales, *parameters]
-    function = (_IN_TIME | _IN_FREQUENCY)[wavelet]
     omega0 = as_any_omega0(omega0).astype(x.dtype)
-    return Wavelets(wavelet, len(scales), wavelet in _IN_TIME, function), [scales, omega0]
+    return named_wavelets(wavelet, len(scales)), [scales, omega0]
 
 
 def as_any_omega0(omega0: Any) -> Any:
@@ -141,5 +152,20 @@ def _opened(wavelet: Callable, x: Array) -> tuple[object, Callable[..., Array], 
         return jnp.vectorize(lambda one: jax.core.eval_jaxpr(program.jaxpr, values, one)[0])(omega)
 
     # A direct call finds its compiled program again by what the function computes.
-    identity = object() if backend.is_tracing() else jax.jit(at_one_frequency).lower(omega).as_text()
+    identity = object() if backend.is_tracing() else (str(program), *map(_as_bytes, _constants(program)))
     return identity, at_every_frequency, [constant for constant in program.consts if is_traced(constant)]
+
+
+def _constants(program: Any) -> Iterator[Any]:
+    """Those of a jaxpr and of the jaxprs inside it, since its text leaves arrays out."""
+    yield from getattr(program, "consts", ())
+    for equation in program.eqns:
+        yield from (operand.val for operand in equation.invars if isinstance(operand, Literal))
+        for parameter in jax.tree.leaves(equation.params):
+            if hasattr(parameter, "eqns"):
+                yield from _constants(parameter)
+
+
+def _as_bytes(constant: Any) -> bytes:
+    is_key = isinstance(constant, Array) and jnp.issubdtype(constant.dtype, jax.dtypes.prng_key)
+    return np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes()

@@ -1,26 +1,31 @@
 """The wavelet transform in its plain form: one FFT of the whole signal, with every wavelet's response.
 
 The responses are computed on the device, so neither the launches nor the constants grow with the length.
-An accelerator takes this form for long signals. Every platform takes it for traced scales and other wavelets.
+An accelerator takes this form for long signals. Every platform takes it for traced scales, and for
+wavelets that are defined in frequency.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 from scipy.fft import next_fast_len
 
 from jaxbearing import backend
+from jaxbearing.derivatives import restricted
+from jaxbearing.transforms import fourier
 from jaxbearing.transforms.chunking import Kernel, RowBytes, in_chunks
-from jaxbearing.transforms.morlet import Octave
-from jaxbearing.transforms.wavelets import Wavelets
+from jaxbearing.transforms.filter_banks import Octave
+from jaxbearing.transforms.wavelets import Wavelets, named_wavelets
 
 _SHORT_LENGTH = 8192
 _SHORT_COEFFICIENTS = 2**21
+_SCALES = 1  # their place among a kernel's arguments
 _POINT_BYTES = 20  # for a complex product, its inverse FFT, and a real response
 _GRADIENT_POINT_BYTES = 30
 _CPU_ROWS = (
@@ -39,7 +44,12 @@ def static_kernel(
 ) -> tuple[Kernel, RowBytes]:
     """The map from rows to `finish` of their coefficients `[row, scale, time]`, and a row's memory."""
     size = _fft_size(wavelets)
-    kernel = partial(_filtered, responses=_responses, tables=_tables(wavelets), size=size, finish=finish)
+    responses: Callable = _responses
+    tables = _tables(wavelets)
+    if wavelets.name != "morlet":
+        named = named_wavelets(wavelets.name, len(wavelets.scales))
+        responses, tables = named.responses, (np.array(wavelets.scales, wavelets.dtype),)
+    kernel = partial(_filtered, responses=responses, tables=tables, size=size, finish=finish)
     return kernel, _row_bytes(len(wavelets.scales), size)
 
 
@@ -55,7 +65,33 @@ def traced_kernel(
 
         return _filtered(rows, responses, (scales,), size, finish)
 
-    return kernel, _row_bytes(wavelets.count, size)
+    return _by_slopes(kernel) if backend.on_cpu() else kernel, _row_bytes(wavelets.count, size)
+
+
+def _by_slopes(kernel: Kernel) -> Kernel:
+    """Where only the scales and single numbers are learned, differentiate by each in forward mode.
+
+    A coefficient depends on one scale only, so one pass gives every slope, and the rows share the responses'
+    derivatives. Reverse mode would go back through the responses for each row.
+    """
+    differentiable = jax.custom_jvp(kernel)
+
+    def rule(arrays: tuple, tangents: tuple) -> tuple[Array, Array]:
+        def along(directions: dict[int, Array]) -> tuple[Array, Array]:
+            varies = [place in directions for place in range(len(arrays))]
+            return jax.jvp(*restricted(kernel, arrays, varies), list(directions.values()))
+
+        varying = {place: t for place, t in enumerate(tangents) if not isinstance(t, SymbolicZero)}
+        if any(tangent.ndim and place != _SCALES for place, tangent in varying.items()):
+            return along(varying)
+        changes = []
+        for place, tangent in varying.items():
+            result, slopes = along({place: jnp.ones_like(arrays[place])})
+            changes.append(slopes * tangent.reshape(1, -1, 1))
+        return result, reduce(jnp.add, changes)
+
+    differentiable.defjvp(rule, symbolic_zeros=True)
+    return differentiable
 
 
 def _row_bytes(scales: int, size: int) -> RowBytes:
@@ -69,7 +105,7 @@ def _filtered(rows: Array, responses: Callable, tables: tuple, size: int, finish
 
     def of_scales(*tables: Any) -> Array:
         product = spectrum[:, None] * responses(*tables, size=size)[None]
-        return finish(jnp.fft.ifft(product)[..., : rows.shape[1]])
+        return finish(fourier.ifft(product, size)[..., : rows.shape[1]])
 
     at_once = backend.chunk_bytes() // (_GRADIENT_POINT_BYTES * size * rows.dtype.itemsize // 4) - 1
     if len(tables[0]) <= at_once:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.signal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,10 +59,16 @@ def test_a_traced_value_out_of_range_gives_nan_where_it_acts():
     np.testing.assert_allclose(scales, [10, np.nan], rtol=1e-6)
 
 
-def test_ricker_s_wavelet_gives_its_defining_sum():
-    scales = [0.4, 3, 500]
-    expected = by_samples(lambda u: 2 / (3**0.5 * np.pi**0.25) * (1 - u**2) * np.exp(-(u**2) / 2), scales)
-    assert error(jb.cwt(X, scales, wavelet="ricker"), expected) < 1e-5
+@pytest.mark.parametrize(("platform", "length"), [("cpu", 4500), ("accelerator", 8209)])
+def test_ricker_s_wavelet_gives_its_defining_sum(platform, length):
+    scales, lags = np.array([[0.4], [30], [500]]), np.arange(1 - length, length)[None]
+    u = lags / scales
+    psi = 2 / (3**0.5 * np.pi**0.25) * (1 - u**2) * np.exp(-(u**2) / 2) / np.sqrt(scales)
+    x = noise(1, length) + np.sin(3.5 / 30 * np.arange(length))[None]  # high in a wavelet's band
+    expected = np.array([[scipy.signal.correlate(x[0], each, "valid") for each in psi]])
+    with backend.forms(platform):
+        assert error(jb.cwt(x, scales[:, 0], wavelet="ricker"), expected) < 1e-5
+        assert error(jb.scalogram(x, scales[:, 0], width=300, wavelet="ricker"), pooled(expected, 300)) < 1e-3
 
 
 def test_morse_s_wavelet_gives_the_sum_of_its_inverse_fourier_transform_up_to_its_widest_scale():
@@ -79,7 +86,9 @@ def test_a_function_of_frequency_may_be_complex_and_is_read_anew_on_every_call()
     delay = [0.0]
 
     def delayed_morlet(omega):
-        return 2**0.5 * np.pi**0.25 * jnp.exp(-((omega - 6) ** 2) / 2 - 1j * delay[0] * omega)
+        halves = np.full(2, delay[0] / 2)  # The text of a jaxpr shows no array, least of all in an inner one.
+        phase = jax.jit(lambda omega: (halves * omega).sum())(omega)
+        return 2**0.5 * np.pi**0.25 * jnp.exp(-((omega - 6) ** 2) / 2 - 1j * phase)
 
     def in_time(u):
         return np.pi**-0.25 * np.exp(6j * (u - delay[0]) - (u - delay[0]) ** 2 / 2)
@@ -92,8 +101,10 @@ def morlet_spectrum(omega0, omega):
     return 2**0.5 * np.pi**0.25 * jnp.exp(-((omega - omega0) ** 2) / 2)
 
 
-@pytest.mark.parametrize("is_function", [False, True], ids=["omega0", "closed over"])
-def test_derivatives_by_scales_and_omega0_equal_differences_of_the_sum_a_scale_at_a_time(is_function):
+@pytest.mark.parametrize(
+    ("platform", "is_function"), [("cpu", False), ("accelerator", False), ("accelerator", True)]
+)
+def test_derivatives_by_scales_and_omega0_equal_differences_of_the_sum(platform, is_function):
     weights, values, step = noise(3, 2, 7), np.array([4.0, 9, 6]), 1e-5
 
     def loss(values):
@@ -105,7 +116,7 @@ def test_derivatives_by_scales_and_omega0_equal_differences_of_the_sum_a_scale_a
 
     expected = [(slow_loss(values + e) - slow_loss(values - e)) / (2 * step) for e in step * np.eye(3)]
     derivative = jax.jacfwd(loss) if is_function else jax.grad(loss)
-    with backend.forms("accelerator"), backend.memory_budget(2**13):
+    with backend.forms(platform), backend.memory_budget(2**13):
         found = jax.jit(derivative, compiler_options=backend.RUNS_ONCE)(values)
     np.testing.assert_allclose(found, expected, rtol=1e-3)
 

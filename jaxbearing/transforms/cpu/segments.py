@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from jaxbearing.backend import CPU_CWT_SEGMENT
 from jaxbearing.transforms.columns import interpolated
+from jaxbearing.transforms.filter_banks import FilterBank, Octave
 from jaxbearing.transforms.interpolation import every_coefficient
-from jaxbearing.transforms.morlet import FilterBank, Octave
 
 _AT_SCALE_AND_TIME = lax.ScatterDimensionNumbers((0, 1, 2), (), (1, 2))
 

@@ -1,7 +1,7 @@
-"""The Morlet filter bank: built once with NumPy, and applied to segments of signals by FFT."""
+"""Banks of Morlet or Ricker wavelets: built once with NumPy, and applied to segments of signals by FFT."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -62,6 +62,7 @@ def check_count(scales: Any) -> None:
 class Octave:
     """Wavelets alike enough to share an FFT size, for signals of one length and type."""
 
+    name: str
     scales: tuple[float, ...]
     omega0: float
     length: int
@@ -70,7 +71,8 @@ class Octave:
     @property
     def deviations(self) -> float:
         """Where the Gaussian is cut, in time and in frequency: the tails hold about one rounding error."""
-        return 5.3 if self.dtype == np.float32 else 8.3
+        gaussian = 5.3 if self.dtype == np.float32 else 8.3
+        return gaussian + 0.8 if self.name == "ricker" else gaussian  # for its factor of u^2
 
     @property
     def reach(self) -> int:
@@ -81,18 +83,21 @@ class Octave:
     def band(self) -> tuple[float, float]:
         """The frequencies, in cycles per sample, between which lie zero and all that the wavelets pass."""
         cycle = 2 * math.pi * min(self.scales)
-        return min(0, self.omega0 - self.deviations) / cycle, (self.omega0 + self.deviations) / cycle
+        centre = 0 if self.name == "ricker" else self.omega0
+        return min(0, centre - self.deviations) / cycle, (centre + self.deviations) / cycle
+
+    def psi(self, u: np.ndarray) -> np.ndarray:
+        carrier = 2 / 3**0.5 * (1 - u**2) if self.name == "ricker" else np.exp(1j * self.omega0 * u)
+        return carrier * np.exp(-(u**2) / 2) / np.pi**0.25
 
 
-def split_octaves(
-    scales: tuple[float, ...], omega0: float, x: Array, *, small: float
-) -> tuple[list[Octave], Any]:
-    """Group the scales by octave, except those up to `small` and those above the length of `x`.
+def split_octaves(wavelets: Octave, *, small: float) -> tuple[list[Octave], Any]:
+    """Group the scales by octave, except those up to `small` and those above the signals' length.
 
     On an accelerator, neighbouring octaves are joined until few groups are left.
     Also returns an index that puts the joined groups in the given order.
     """
-    length = x.shape[-1]
+    scales, length = wavelets.scales, wavelets.length
 
     def octave(scale: float) -> float:
         # An octave includes the power of two at its top.
@@ -110,7 +115,7 @@ def split_octaves(
     if len(runs) > count:
         runs = [tuple(run) for _, run in groupby(sorted(scales), group)]
         index = np.searchsorted(sorted(scales), scales)
-    return [Octave(run, omega0, length, x.dtype) for run in runs], index
+    return [replace(wavelets, scales=run) for run in runs], index
 
 
 @dataclass(frozen=True)
@@ -183,8 +188,8 @@ def build_bank(octave: Octave, *, hop: int, step: int = 1) -> FilterBank:
     def response(scale: float) -> np.ndarray:
         # Transforming the samples, rather than sampling the transform, keeps the aliasing of small scales.
         wrapped = np.zeros(size, complex)
-        np.add.at(wrapped, lags % size, np.exp(1j * octave.omega0 * lags / scale - (lags / scale) ** 2 / 2))
-        return np.fft.fft(wrapped)[bins].real / (np.pi**0.25 * scale**0.5 * step)
+        np.add.at(wrapped, lags % size, octave.psi(lags / scale))
+        return np.fft.fft(wrapped)[bins % size].real / (scale**0.5 * step)
 
     responses = np.array([response(scale) for scale in octave.scales], octave.dtype)
     # The last segment overlaps the one before it, and ends with the signal.
