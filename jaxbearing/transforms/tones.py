@@ -33,6 +33,8 @@ def beside_dominant_tone(x: Array, *, window: int) -> tuple[Array, Array]:
 
     def only_if_needed(x: Array) -> Array:
         """Vibration is rarely a tone. An accelerator would make the host wait for this choice."""
+        if jax.typeof(x).sharding.mesh.size > 1:  # The devices would have to agree on the choice.
+            return leading_pair(x)
         return lax.cond(looks_like_a_tone(x).any(), leading_pair, jnp.zeros_like, x)
 
     remainder = x - backend.by_platform(x, cpu=only_if_needed, accelerator=leading_pair)
