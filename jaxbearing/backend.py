@@ -147,18 +147,6 @@ def by_platform(*arrays: Any, cpu: Callable, accelerator: Callable) -> Any:
     )
 
 
-def only_if(is_needed: Any, change: Callable, value: Any, *others: Any) -> Any:
-    """Compute `change(value, *others)`, which must equal `value` unless it `is_needed`.
-
-    A CPU then skips the work. An accelerator does it anyway, since a branch would make the host wait.
-    """
-
-    def branching(value: Any, *others: Any) -> Any:
-        return jax.lax.cond(is_needed, change, lambda value, *_: value, value, *others)
-
-    return by_platform(value, *others, cpu=branching, accelerator=change)
-
-
 def pinned(function: Callable, platform: Platform | None = None) -> Callable:
     """Keep the present forms and memory budget for a function that JAX may trace later, or again."""
     chosen, budget = platform or _forms.value, _memory_budget.value

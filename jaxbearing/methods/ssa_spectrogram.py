@@ -92,13 +92,8 @@ class SsaSpectrogramMethod(Method):
         """What SSA keeps: all but the dominant tone if there is one, or else the leading components."""
         if not self._removes_tones:
             return self._leading_components(x)
-        return backend.only_if(
-            looks_like_a_tone(x).any(), self._without_tones, self._leading_components(x), x
-        )
-
-    def _without_tones(self, denoised: Array, x: Array) -> Array:
         is_tone, remainder = beside_dominant_tone(x, window=self.ssa_window)
-        return jnp.where(is_tone, remainder, denoised)
+        return jnp.where(is_tone, remainder, self._leading_components(x))
 
     def _leading_components(self, x: Array) -> Array:
         if self.ssa_rank is None:

@@ -5,13 +5,11 @@ also waits for the very threads that run programs, so two that are shared out at
 """
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from itertools import chain, islice
-from threading import RLock
+from threading import Event, Lock, RLock
 from typing import Any, TypeVar
 
 import jax
@@ -32,28 +30,41 @@ _pool = ThreadPoolExecutor(THREADS, __name__)
 
 
 def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Map, taking only a few items ahead. What `function` runs must be compiled with `ONE_THREAD`."""
-    first_two = list(islice(items := iter(items), 2))
-    if len(first_two) < 2:
-        return [function(item) for item in chain(first_two, items)]
-    results = []
-    with _holding_all_cores() as pending:
-        for item in chain(first_two, items):
-            pending.append(_pool.submit(function, item))
-            if len(pending) > 2 * THREADS:
-                results.append(pending.popleft().result())
-        return results + [future.result() for future in pending]
+    """Map, taking only a few items ahead. What `function` runs must be compiled with `ONE_THREAD`.
 
+    If several items fail, the error is that of the first among them.
+    """
+    ahead = list(islice(items := iter(items), THREADS))
+    if len(ahead) < 2:
+        return [function(item) for item in chain(ahead, items)]
+    numbered, taking, stop = enumerate(chain(ahead, items)), Lock(), Event()
+    results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
 
-@contextmanager
-def _holding_all_cores() -> Iterator[deque[Future]]:
-    """Gives a queue for the caller's jobs, none of which outlasts the `with` block."""
-    pending = deque[Future]()
+    def take() -> tuple[int, Item] | None:
+        with taking:
+            return None if errors or stop.is_set() else next(numbered, None)
+
+    def work() -> None:
+        for index, item in iter(take, None):
+            try:
+                results[index] = function(item)
+            except Exception as error:
+                errors[index] = error
+
     with _all_cores, _thread_pools().limit(limits=1, user_api="blas"):
+        helpers = [_pool.submit(work) for _ in ahead[1:]]
         try:
-            yield pending
+            work()  # The calling thread works too, since waking a thread takes as long as a short item.
         finally:
-            wait([future for future in pending if not future.cancel()])
+            stop.set()
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)
+    for helper in started:
+        helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(results))]
 
 
 @cache
@@ -99,29 +110,8 @@ def by_blocks(compile_for: Callable, arrays: list[np.ndarray], ranks: Sequence[i
         values = np.asarray(program(*inputs(start)).block_until_ready())
         result[first : start + block] = values[first - start :]
 
-    unfilled = deque(range(0, rows, block))
-
-    def fill_until_done() -> None:
-        try:
-            for first in _taken_from(unfilled):
-                fill(first)
-        finally:
-            unfilled.clear()  # After an error or Ctrl-C, the other threads stop too.
-
-    # The calling thread works as well, since waking a thread takes as long as a short block.
-    with _holding_all_cores() as helpers:
-        helpers.extend(_pool.submit(fill_until_done) for _ in range(min(THREADS, len(unfilled)) - 1))
-        fill_until_done()
-        for helper in helpers:
-            helper.result()
+    on_all_cores(fill, range(0, rows, block))
     return jax.device_put(result.reshape(*leading, *result.shape[1:]), may_alias=True)
-
-
-def _taken_from(queue: deque[Item]) -> Iterator[Item]:
-    """Empty a queue that other threads take from too."""
-    with suppress(IndexError):
-        while True:
-            yield queue.popleft()
 
 
 def alone(program: Callable[..., Array], *arrays: Any, **static: Any) -> Array:
