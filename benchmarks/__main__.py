@@ -21,6 +21,7 @@ from benchmarks import tables
 
 # They hold OpenBLAS to slower kernels, and it reads them when NumPy is first imported.
 SLOWING_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+CPUINFO = Path("/proc/cpuinfo")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -133,10 +134,11 @@ def hardware() -> dict[str, Any]:
 
     from jaxbearing.backend import CORES
 
-    cpuinfo = Path("/proc/cpuinfo")
-    models = cpuinfo.read_text().partition("model name\t: ")[2].splitlines() if cpuinfo.exists() else []
+    cpuinfo = CPUINFO.read_text() if CPUINFO.exists() else ""
+    models = cpuinfo.partition("model name\t: ")[2].splitlines()
+    vectors = " with AVX-512" if " avx512f " in cpuinfo else " with AVX2" if " avx2 " in cpuinfo else ""
     return {
-        "cpu": models[0] if models else platform.processor(),
+        "cpu": models[0] + vectors if models else platform.processor(),
         "cores": CORES,
         "memory_bytes": psutil.virtual_memory().total,
         "system": f"{platform.system()} {platform.machine()}",

@@ -46,6 +46,7 @@ class Peer:
         error: Compares the first results, ours and then theirs. None for a yardstick that does another job.
         items: How many leading items the call covers, where the peer is too slow for them all.
         try_one_thread: Whether each setting is also tried with BLAS and OpenMP held to one thread.
+        is_rival: False where the peer is jaxbearing or Flax in another form, and not another library.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Peer:
     error: Callable[[Any, Any], float] | None = relative_error
     items: int | None = None
     try_one_thread: bool = False
+    is_rival: bool = True
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Result:
     items: int
     status: str = "timed"  # or "missing", or "disagrees"
     setting: str = ""
+    is_rival: bool = False
     goal: float | None = None
     tolerance: float | None = None
     error: float | None = None
@@ -180,7 +183,14 @@ def torch_device() -> str:
 
 def _finalists(peer: Peer, expected: Any, items: int) -> list[_Entry]:
     """The fastest setting that agrees, for each thread count: which count wins varies from turn to turn."""
-    blank = partial(Result, peer.name, peer.items or items, goal=peer.goal, tolerance=peer.tolerance)
+    blank = partial(
+        Result,
+        peer.name,
+        peer.items or items,
+        goal=peer.goal,
+        tolerance=peer.tolerance,
+        is_rival=peer.is_rival,
+    )
     try:
         calls = peer.prepare()
     except ImportError:

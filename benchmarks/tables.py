@@ -20,8 +20,47 @@ FIGURES = (
 )
 
 
+# In the order of what a user waits for. A case that is not listed comes last, under its own name.
+TITLES = {
+    "study": "A whole study",
+    "experiment": "A whole experiment",
+    "mffd_step": "MFFD's training step",
+    "mtsf_fm_step": "MTSF-FM's training step",
+    "baseline_step": "The baselines' training steps",
+    "inference": "Inference",
+    "dispatch": "One window",
+    "ssa": "SSA",
+    "scalogram": "Scalogram",
+    "cwt": "CWT",
+    "other_wavelets": "CWT with other wavelets",
+    "spectrogram": "Spectrogram",
+    "istft": "Inverse STFT",
+    "learned": "Gradients of a taper or of scales",
+    "statistics": "The 13 statistics",
+    "envelope": "Envelope spectrum",
+    "prewhiten": "Cepstral pre-whitening",
+    "kurtosis_band": "Choice of band by kurtosis",
+    "order_track": "Order tracking",
+    "files": "Reading files",
+}
+
+
+def title_of(case: str) -> str:
+    return TITLES.get(case, case)
+
+
 def cases(report: Report) -> list[str]:
-    return list(dict.fromkeys(record["case"] for record in report["results"]))
+    measured = dict.fromkeys(record["case"] for record in report["results"])
+    return [case for case in TITLES | measured if case in measured]
+
+
+def fastest_rivals(report: Report, case: str) -> list[Record]:
+    """For each workload that another library ran, the record of the fastest."""
+    timed = (
+        [each for each in peers if each["is_rival"] and each["ratio"]]
+        for _, *peers in workloads(report, case).values()
+    )
+    return [min(rivals, key=lambda rival: rival["ratio"]) for rivals in timed if rivals]
 
 
 def workloads(report: Report, case: str) -> dict[str, list[Record]]:
@@ -36,11 +75,12 @@ def workloads(report: Report, case: str) -> dict[str, list[Record]]:
 def conditions(report: Report) -> str:
     hardware, ceilings = report["hardware"], report["ceilings"]
     allocator = "keeps freed memory, as in the commands" if report["allocator_tuned"] else "is as it comes"
+    dispatch = "synchronous" if report["synchronous"] else "asynchronous"
     return (
         f"{hardware['cpu']}, {hardware['cores']} cores; JAX runs on {hardware['jax_devices'][0]}. "
         f"Measured ceilings: {ceilings['matrix'] / 1e9:.0f} GFLOP/s in a matrix product, "
         f"{ceilings['memory'] / 1e9:.0f} GB/s in memory.\n"
-        f"For jaxbearing and its peers alike, the allocator {allocator}."
+        f"For jaxbearing and its peers alike, the allocator {allocator}. JAX's dispatch is {dispatch}."
     )
 
 
@@ -92,7 +132,7 @@ def markdown(report: Report, case: str) -> str:
         rows.append(
             [workload, *times, memory, _share(ours), *(ratios.get(peer, "not run") for peer in peers)]
         )
-    return f"## {case}\n\n{Table(header, rows).markdown()}"
+    return f"## {title_of(case)}\n\n{Table(header, rows).markdown()}"
 
 
 def meets_goal(peer: Record) -> bool:

@@ -215,7 +215,7 @@ def training_workload(
     rival = partial(with_torch, job, precision, eager_only)
     peers = [Peer("PyTorch eager" if eager_only else "PyTorch", rival, 2, 1e-3 if exact else 2e-2)]
     if stock:
-        peers.append(Peer("stock nnx.Conv", partial(with_stock_conv, job), goal=1, tolerance=1e-3))
+        peers.append(Peer("stock nnx.Conv", partial(with_stock_conv, job), 1, 1e-3, is_rival=False))
     title = f"{name}{'' if exact else ', ' + precision}, batch {job.batch}, per step"
     flops = 3 * forward_flops(job.network, job.features()) if stock else 0  # each product has two gradients
     return Workload(title, with_flax(job, precision), peers, per_epoch, flops)

@@ -70,5 +70,7 @@ def workloads(quick: bool) -> Iterator[Workload]:
             return lambda: pool.submit(_repeat, name).result()
 
         for name in TRANSFORMS | PREDICTIONS:
-            default = Peer("asynchronous dispatch", partial(calls_in, asynchronous, name), 1, 1e-5)
+            default = Peer(
+                "asynchronous dispatch", partial(calls_in, asynchronous, name), 1, 1e-5, is_rival=False
+            )
             yield Workload(name, calls_in(synchronous, name), [default], CALLS)

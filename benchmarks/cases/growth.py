@@ -17,7 +17,12 @@ def tenfold(name: str, transform: Callable, signals: int, samples: int, memory_g
     x = noise(signals, samples)
     tenth, items = (x[: signals // 10], signals) if signals > 1 else (x[:, : samples // 10], 10)
     peer = Peer(
-        "a tenth of the size", partial(partial, transform, tenth), GOAL, error=None, items=items // 10
+        "a tenth of the size",
+        partial(partial, transform, tenth),
+        GOAL,
+        error=None,
+        items=items // 10,
+        is_rival=False,
     )
     title = f"{name}, {signals} x {samples}" + (", per tenth" if signals == 1 else "")
     return Workload(title, partial(transform, x), [peer], items, memory_goal=memory_goal)

@@ -39,14 +39,14 @@ def workloads(quick: bool) -> Iterator[Workload]:
     x, size = noise(SIGNALS, SAMPLES), f"{SIGNALS} x {SAMPLES}"
     for name in ["spectrogram"] if quick else TRANSFORMS:
         transform = TRANSFORMS[name]
-        direct = partial(Peer, "direct call", partial(partial, transform, x), error=None)
+        direct = partial(Peer, "direct call", partial(partial, transform, x), error=None, is_rival=False)
         forward, peer = partial(tangent(transform), x), direct(GRAD_GOAL)
         yield Workload(f"jvp of {name}, {size}", forward, [peer], SIGNALS, memory_goal=MEMORY_GOAL)
         yield Workload(
             f"{name} along axis 0, {size}", partial(transform, x.T, axis=0), [direct(AXIS_GOAL)], SIGNALS
         )
     for name, layout in CONVOLUTIONS.items():
-        peer = Peer("nnx.Conv", partial(convolution_tangent, nnx.Conv, *layout), 1, 1e-4)
+        peer = Peer("nnx.Conv", partial(convolution_tangent, nnx.Conv, *layout), 1, 1e-4, is_rival=False)
         yield Workload(
             f"jvp of a {name} convolution", convolution_tangent(Conv, *layout), [peer], layout[0][0]
         )

@@ -81,5 +81,5 @@ def workloads(quick: bool) -> Iterator[Workload]:
         peers = [Peer("PyTorch eager", partial(in_torch_processes, stack), 2, TOLERANCE)]
         if CORES > 1 and jax.default_backend() == "cpu":
             goal = SHARE_OF_IDEAL * min(CORES, REPEATS)
-            peers.append(Peer("jaxbearing on one core", on_one_core, goal, TOLERANCE))
+            peers.append(Peer("jaxbearing on one core", on_one_core, goal, TOLERANCE, is_rival=False))
         yield Workload(f"{REPEATS} seeds of MFFD, compilation cache empty", with_jaxbearing, peers, once=True)

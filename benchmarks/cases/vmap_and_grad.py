@@ -24,7 +24,9 @@ def workloads(quick: bool) -> Iterator[Workload]:
     for name in ["spectrogram"] if quick else TRANSFORMS:
         transform, size = TRANSFORMS[name], f"{SIGNALS} x {SAMPLES}"
         prepare = partial(partial, transform, x)
-        mapped, peer = partial(jax.vmap(transform), x), Peer("direct call", prepare, VMAP_GOAL, 1e-5)
+        mapped = partial(jax.vmap(transform), x)
+        peer = Peer("direct call", prepare, VMAP_GOAL, 1e-5, is_rival=False)
         yield Workload(f"vmap of {name}, {size}", mapped, [peer], SIGNALS, memory_goal=MEMORY_GOAL)
-        derived, peer = partial(gradient(transform), x), Peer("value alone", prepare, GRAD_GOAL, error=None)
+        derived = partial(gradient(transform), x)
+        peer = Peer("value alone", prepare, GRAD_GOAL, error=None, is_rival=False)
         yield Workload(f"grad of {name}, {size}", derived, [peer], SIGNALS)

@@ -38,7 +38,7 @@ def _notes(summary: UnseenSummary) -> list[str]:
     if summary.dataset == "cwru":
         lines += [
             "The envelope method's settings were chosen on five other draws of these same bearings.",
-            "CWRU's ball faults hardly show their lines, so the envelope method rarely names them.",
+            "CWRU's ball faults hardly show their lines, so expect the envelope method to call them healthy.",
         ]
     return [*lines, f"The saved model is the {summary.method} method's, from the first split."]
 
