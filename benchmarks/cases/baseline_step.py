@@ -9,9 +9,10 @@ from jaxbearing import methods
 QUICK = ["WDCNN"]
 SMALL = [*QUICK, "LSTM", "Transformer", "LeNet5"]
 LARGE = ["ResNet34", "EfficientNetB0", "MobileNetV3Small", "MobileNetV3Large", "ShuffleNetV2"]
+FULL = SMALL + LARGE
 
 
 def workloads(quick: bool) -> Iterator[Workload]:
-    for name in QUICK if quick else SMALL + LARGE:
+    for name in QUICK if quick else FULL:
         method = getattr(methods, name)()
         yield training_workload(method.name, method, eager_only=True, large=name in LARGE)

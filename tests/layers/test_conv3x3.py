@@ -25,7 +25,7 @@ def assert_close(actual, expected):
 
 
 @pytest.mark.parametrize(
-    "shape", [(2, 16, 16, 8), (3, 9, 14, 12), (16, 4, 4, 16), (4, 2, 2, 8), (2, 1, 5, 2), (0, 8, 8, 8)]
+    "shape", [(2, 16, 16, 8), (5, 9, 14, 12), (32, 4, 4, 16), (4, 2, 2, 8), (2, 1, 5, 2), (0, 8, 8, 8)]
 )
 def test_value_and_gradients_equal_the_stock_convolution(shape):
     x, kernel = normal(*shape), normal(3, 3, shape[-1], 5)
@@ -34,7 +34,7 @@ def test_value_and_gradients_equal_the_stock_convolution(shape):
 
 
 def test_gradients_inside_pmap_and_scan():
-    x, kernels = normal(2, 4, 8, 8, 8), normal(3, 3, 3, 8, 8)
+    x, kernels = normal(2, 8, 8, 8, 8), normal(3, 3, 3, 8, 8)
 
     def gradients(convolve):
         def stack(x, kernels):
@@ -45,7 +45,7 @@ def test_gradients_inside_pmap_and_scan():
     assert_close(gradients(conv3x3), gradients(reference))
 
 
-@pytest.mark.parametrize("side", [2, 17])
+@pytest.mark.parametrize("side", [2, 23])
 def test_exports_with_a_symbolic_batch(side):
     x, kernel = normal(3, side, side, 8), normal(3, 3, 8, 5)
     any_batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, ...", like=x.shape), x.dtype)

@@ -17,5 +17,6 @@ def unfused(function: Callable[..., Any], *arrays: Array) -> Any:
     def never(*arrays: Array) -> Any:
         return jax.tree.map(jnp.zeros_like, function(*arrays))
 
-    middle = arrays[-1][tuple(size // 2 for size in arrays[-1].shape)]  # A corner may be known padding.
+    # XLA would know a corner that is padding, and drop the branch. A symbolic batch has no padding.
+    middle = arrays[-1][tuple(size // 2 if isinstance(size, int) else 0 for size in arrays[-1].shape)]
     return jax.lax.cond(middle < middle, never, function, *arrays)

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from jaxbearing.derivatives import linear_map
 
@@ -23,8 +23,8 @@ def _derivative(size: int, primals: tuple[Array], tangents: tuple[Array]) -> tup
     def forward(_: None, dx: Array) -> Array:
         return moving_average(dx, size)
 
-    def backward(_: None, dy: Array) -> Array:
-        return _box(dy, size // 2, (size - 1) // 2)
+    def backward(_: None, dy: ArrayLike) -> Array:
+        return _box(jnp.asarray(dy), size // 2, (size - 1) // 2)
 
     y = moving_average(primals[0], size)
     return y, linear_map(forward, backward, None, tangents[0], like=y)
