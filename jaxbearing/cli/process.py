@@ -26,8 +26,8 @@ def set_up(devices: int | None = None) -> None:
 def dispatch_synchronously() -> None:
     """Run each CPU program in the thread that calls it. JAX reads this setting once, when it starts.
 
-    Handing a program to XLA's thread takes longer than one window does. That thread's heap also cannot keep
-    a buffer of over 64 MB, which a training step needs.
+    Handing a program to XLA's thread takes longer than one window does. Also, only the main thread's heap
+    can keep a buffer of over 64 MB, which a training step needs.
     """
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 

@@ -52,7 +52,7 @@ def check_conv(shape, features, size, **options):
     ("shape", "size", "options"),
     [
         ((2, 21, 2), 5, {"strides": 2}),
-        ((1, 16, 16, 8), (3, 3), {}),
+        ((2, 16, 16, 8), (3, 3), {}),
         ((1, 8, 9, 2), (3, 3), {"feature_group_count": 2}),
     ],
     ids=["1-D", "Winograd", "depthwise by shifts"],
