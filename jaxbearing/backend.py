@@ -73,7 +73,7 @@ class Batching:
         windows: The most windows in one batch of features or of scoring.
         samples: The most samples in such a batch, which limits it where windows are long.
         predict_windows: The sizes of batch for a model's own calls, which often get only a few windows.
-            The largest is taken that gives every core a batch.
+            The smallest is taken with which no core needs a second batch.
         dispatches_per_log: How many dispatches of training steps the host sends before it reads the loss.
         fixed_trip_count: Whether the compiled loop over steps always runs to its full length, discarding
             the surplus. On a GPU, a loop of variable length makes the host wait at every step.
@@ -88,7 +88,7 @@ class Batching:
     threads: bool
 
 
-CPU_BATCHING = Batching(32, 2**23, (4, 16), dispatches_per_log=1, fixed_trip_count=False, threads=True)
+CPU_BATCHING = Batching(32, 2**23, (4, 8, 16), dispatches_per_log=1, fixed_trip_count=False, threads=True)
 GPU_BATCHING = Batching(2048, 2**23, (256,), dispatches_per_log=16, fixed_trip_count=True, threads=False)
 
 

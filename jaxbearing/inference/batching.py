@@ -34,7 +34,7 @@ def prediction_batch(windows: int, samples: int) -> int:
     if windows == 1:
         return 1
     sizes = [min(size, _rows_at_once(samples)) for size in backend.batching().predict_windows]
-    return max(size for size in sizes if size == sizes[0] or size * backend.THREADS <= windows)
+    return next((size for size in sizes if size * backend.THREADS >= windows), sizes[-1])
 
 
 def _rows_at_once(samples: int) -> int:
