@@ -51,6 +51,7 @@ from .transforms.envelope import kurtosis_band as kurtosis_band
 from .transforms.envelope import prewhiten as prewhiten
 from .transforms.images import contrast_stretch as contrast_stretch
 from .transforms.istft import istft as istft
+from .transforms.orders import order_track as order_track
 from .transforms.scalogram import scalogram as scalogram
 from .transforms.ssa import diagonal_average as diagonal_average
 from .transforms.ssa import hankelize as hankelize

@@ -62,6 +62,7 @@ def _usual() -> Iterator[Case]:
     yield from every_mode("envelope_spectrum", batch, sample_rate=12_000)
     yield from every_mode("prewhiten", batch)
     yield from every_mode("kurtosis_band", batch, sample_rate=12_000)
+    yield from every_mode("order_track", batch, inputs=2, per_turn=64, length=320)
 
 
 def _learned_and_other_wavelets() -> Iterator[Case]:
@@ -96,6 +97,7 @@ def _awkward() -> Iterator[Case]:
     yield from both("statistics", (500, 1_000_003), sample_rate=12_000)
     yield from both("envelope_spectrum", (5000, 65_537), sample_rate=12_000, band=(1000, 4000))
     yield from both("kurtosis_band", (5000, 65_537), sample_rate=12_000, levels=8)
+    yield from both("order_track", (500, 1_000_003), inputs=2, per_turn=61, length=150_001)
 
 
 def _both(
@@ -107,16 +109,17 @@ def _both(
     gradient_targets: tuple[Target, ...] = TWO_TARGETS,
     forward_targets: tuple[Target, ...] = (),
     learned: dict[str, np.ndarray] | None = None,
+    inputs: int = 1,
     **settings: Any,
 ) -> Iterator[Case]:
-    """The cases of `jb.<name>` and of its derivatives, with an input of `shape` on each card.
+    """The cases of `jb.<name>` and of its derivatives, with `inputs` arrays of `shape` on each card.
 
     The `learned` arguments are traced, and are differentiated along with the input.
     """
     learned = learned or {}
 
-    def transform(x: jax.Array, traced: dict[str, jax.Array]) -> jax.Array:
-        result = getattr(jb, name)(x, **traced, **settings)
+    def transform(x: list[jax.Array], traced: dict[str, jax.Array]) -> jax.Array:
+        result = getattr(jb, name)(*x, **traced, **settings)
         return result[1] if name == "envelope_spectrum" else result
 
     words = [name, " x ".join(map(str, shape)), *(_described(*setting) for setting in settings.items())]
@@ -126,7 +129,7 @@ def _both(
         words.append(f"within {budget.temporary_bytes // 2**20} MiB")
     title = ", ".join(filter(None, words))
     signals = jax.ShapeDtypeStruct(shape, np.complex64 if name == "istft" else np.float32)
-    lower = partial(_lower, transform, signals, learned, budget.temporary_bytes)
+    lower = partial(_lower, transform, signals, inputs, learned, budget.temporary_bytes)
     yield Case(title, partial(lower, "value"), budget, targets)
 
     launches = budget.launches and GRADIENT_FACTOR * budget.launches
@@ -150,6 +153,7 @@ def _described(name: str, value: Any) -> str:
 def _lower(
     transform: Callable,
     signals: jax.ShapeDtypeStruct,
+    inputs: int,
     learned: dict[str, np.ndarray],
     memory: int,
     mode: Mode,
@@ -162,7 +166,7 @@ def _lower(
     )
     by_rows, whole = NamedSharding(mesh, PartitionSpec("rows")), NamedSharding(mesh, PartitionSpec())
     rows, *others = signals.shape
-    x = jax.ShapeDtypeStruct((len(devices) * rows, *others), signals.dtype, sharding=by_rows)
+    x = inputs * [jax.ShapeDtypeStruct((len(devices) * rows, *others), signals.dtype, sharding=by_rows)]
     arguments = x, jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, np.float32, sharding=whole), learned)
     with backend.memory_budget(memory):
         if mode == "forward mode":

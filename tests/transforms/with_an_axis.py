@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 import jaxbearing as jb
 
 TRANSFORMS = {
@@ -18,6 +20,9 @@ TRANSFORMS = {
     "scalogram": partial(jb.scalogram, scales=[3], width=5),
     "statistics": partial(jb.statistics, sample_rate=100),
     "envelope_spectrum": lambda x, **axis: jb.envelope_spectrum(x, sample_rate=100, band=(10, 40), **axis)[1],
+    "order_track": lambda x, axis=-1: jb.order_track(
+        x, (1 + np.arange(x.shape[axis]) / 7) ** 2, per_turn=1, length=5, axis=axis
+    ),
     "prewhiten": jb.prewhiten,
     "kurtosis_band": partial(jb.kurtosis_band, sample_rate=100, levels=1),
 }
