@@ -1,7 +1,7 @@
 """Datasets by name: the four public ones through their TFDS builders, the simulator, and users' files."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
@@ -19,6 +19,8 @@ from tfds_builders.errors import DatasetError, reading_prepared
 PUBLIC_DATASETS = ("cwru", "sq", "paderborn", "ottawa")
 DATASETS = ("simulated", *PUBLIC_DATASETS, "files")
 NOT_FOR_CLASSIFIERS = {"tacho"}  # the speed can give the label away
+# SQ's `variable` config in the angle domain. At the top speed of 3000 rpm, a turn has this many samples.
+SQ_IN_ANGLE, SQ_PER_TURN = "variable_angle", 512
 
 
 def load_dataset(
@@ -91,13 +93,21 @@ def _load_public(name: str, source: Any, config: str | None, data_dir: Any) -> l
         )
     builder_class = getattr(import_module(f"tfds_builders.{name}.builder"), name.capitalize())
     configs = [selection.name for selection in builder_class.BUILDER_CONFIGS]
+    configs += [SQ_IN_ANGLE] if name == "sq" else []
     if config not in (None, *configs):
         raise DataError(f"{name}'s config must be one of {', '.join(configs)}, got {config!r}")
     with _as_data_error():
-        return recordings_of(builder_class(config=config, data_dir=data_dir), source)
+        if config != SQ_IN_ANGLE:
+            return recordings_of(builder_class(config=config, data_dir=data_dir), source)
+        from jaxbearing.data.angle_domain import in_angle
+
+        recordings = recordings_of(builder_class(config="variable", data_dir=data_dir), source, without=())
+        return in_angle(recordings, "tacho", per_turn=SQ_PER_TURN)
 
 
-def recordings_of(builder: Any, source: Any = None) -> list[Recording]:
+def recordings_of(
+    builder: Any, source: Any = None, without: Collection[str] = NOT_FOR_CLASSIFIERS
+) -> list[Recording]:
     """Prepare a builder's dataset if need be. Samples come from TFDS's own source, a recording at a time."""
     import tensorflow_datasets as tfds
 
@@ -113,7 +123,7 @@ def recordings_of(builder: Any, source: Any = None) -> list[Recording]:
     return [
         Recording(
             LazyChannels(
-                [channel for channel in facts["channels"] if channel not in NOT_FOR_CLASSIFIERS],
+                [channel for channel in facts["channels"] if channel not in without],
                 partial(load_channels, position),
             ),
             facts["sample_rate"],

@@ -5,10 +5,12 @@ in the load zone. The sound is the same ringing heard through a room. The curren
 phase-modulated by the torque ripple of the impacts.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import signal
+from scipy import integrate, signal
 
 from jaxbearing.bearings import CATALOGUE, FAULT_TYPES, Geometry
 from jaxbearing.data.recording import Recording
@@ -16,7 +18,10 @@ from jaxbearing.errors import ArgumentError
 
 CLASSES = ("healthy", *FAULT_TYPES)
 SUPPLY_HZ = 50.0
+TACHO_VOLTS, TACHO_DUTY = 5.0, 0.1
 RIG_RESONANCES = np.array([0.12, 0.23, 0.34])  # in cycles per sample, so that any rate holds them
+
+Speed = float | Sequence[float] | np.ndarray | Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -74,12 +79,21 @@ def _impacts(
     return force
 
 
+def _profile(rpm: Speed, time: np.ndarray) -> np.ndarray:
+    """The speed at each sample, in rpm."""
+    values = np.asarray(rpm(time) if callable(rpm) else rpm)
+    is_valid = values.dtype.kind in "iuf" and values.ndim <= 1 and np.isfinite(values).all()
+    if not (is_valid and values.any() and values.min() >= 0):
+        raise ArgumentError("a speed profile must be one row of finite rpm, none negative and not all zero")
+    return np.interp(time, np.linspace(0, time[-1], values.size), values.ravel())
+
+
 def simulate(
     fault: str = "healthy",
     *,
     seed: int = 0,
     bearing: int = 0,
-    rpm: float = 1800.0,
+    rpm: Speed = 1800.0,
     sample_rate: float = 12_000.0,
     duration: float = 2.0,
     geometry: Geometry = CATALOGUE["6205"],
@@ -88,12 +102,22 @@ def simulate(
 
     `fault` and `bearing` pick the physical bearing; `seed` picks the noise and timing of this recording.
 
+    `rpm` is one speed or a speed profile: either several speeds, which are spread evenly over the duration
+    and joined by straight lines, or a function from an array of seconds to rpm. With a profile, the recording
+    has no `rpm`, and has the further channel `tacho`, with one pulse per turn.
+
     >>> simulate("outer", duration=0.5).channels["vibration"].shape
     (6000,)
+    >>> list(simulate("outer", rpm=(600, 2400)).channels)
+    ['vibration', 'sound', 'current', 'tacho']
     """
     if fault not in CLASSES:
         raise ArgumentError(f"fault must be one of {', '.join(CLASSES)}, got {fault!r}")
-    if not (rpm > 0 and sample_rate > 0 and 2 <= duration * sample_rate <= 1e8 and min(seed, bearing) >= 0):
+    steady: Any = None if callable(rpm) or np.ndim(rpm) else rpm
+    is_turning = steady is None or steady > 0
+    if not (
+        is_turning and sample_rate > 0 and 2 <= duration * sample_rate <= 1e8 and min(seed, bearing) >= 0
+    ):
         raise ArgumentError(
             "expected a positive rpm and sample rate, 2 to 1e8 samples, and a seed and bearing from 0; got "
             f"{rpm=}, {sample_rate=}, {duration=}, {seed=}, {bearing=}"
@@ -102,7 +126,10 @@ def simulate(
     mounting = _Mounting.draw(np.random.default_rng(identity))
     rng = np.random.default_rng((*identity, seed, 1))
     time = np.arange(round(duration * sample_rate)) / sample_rate
-    turns = time * rpm / 60
+    if steady is None:
+        turns = integrate.cumulative_trapezoid(_profile(rpm, time) / 60, time, initial=0)
+    else:
+        turns = time * steady / 60
 
     def noise(level: float) -> np.ndarray:
         return rng.normal(0, level, len(time))
@@ -125,14 +152,16 @@ def simulate(
     current = 3 * supply + noise(0.003)
 
     channels = {"vibration": mounting.loudness * vibration, "sound": 0.1 * sound, "current": current}
+    if steady is None:
+        channels["tacho"] = TACHO_VOLTS * (turns % 1 < TACHO_DUTY)
     return Recording(
         {name: samples.astype(np.float32) for name, samples in channels.items()},
         sample_rate,
         label=fault,
         faults=() if fault == "healthy" else (fault,),
         bearing=f"{fault}-{bearing}",
-        condition=f"{rpm:g} rpm",
-        rpm=rpm,
+        condition="variable speed" if steady is None else f"{steady:g} rpm",
+        rpm=steady,
         geometry=geometry,
         source=f"simulated {fault} bearing {bearing}, seed {seed}",
         simulated=True,

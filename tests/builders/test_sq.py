@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from jaxbearing.data.datasets import load_dataset
+from jaxbearing.data.simulator import simulate
 from tests.builders.layouts import sq_text, write_sq
 from tfds_builders.errors import DatasetError
 from tfds_builders.sq.builder import CONSTANT_REPOSITORY, VARIABLE_REPOSITORY, Sq
@@ -53,6 +54,19 @@ def test_the_variable_speed_tacho_is_in_the_examples_but_not_in_the_recordings(t
     example = Sq(config="variable").as_data_source("train")[0]
     assert set(example["channels"]["tacho"]) == {0, 5}
     assert np.isnan(example["rpm"])
+
+
+def test_the_variable_speed_set_loads_in_the_angle_domain(tmp_path, monkeypatch):
+    config = Sq.builder_configs["variable"]
+    monkeypatch.setattr(config, "entries", config.entries[:1])
+    source = tmp_path / "source"
+    source.mkdir()
+    run_up = simulate(rpm=(1500, 3000), sample_rate=25_600, duration=0.4).channels
+    (source / config.entries[0].file).write_bytes(sq_text(run_up["vibration"]))
+    (source / config.entries[0].tacho_file).write_bytes(sq_text(run_up["tacho"], "ch3"))
+    (recording,) = load_dataset("sq", source=source, config="variable_angle")
+    assert (recording.label, recording.rpm, *recording.channels) == ("normal", 3000, "vibration")
+    assert len(recording.channels["vibration"]) == pytest.approx(13 * 512, abs=3)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

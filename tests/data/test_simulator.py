@@ -64,3 +64,19 @@ def test_impossible_settings_are_refused():
     for bad in (lambda: jb.simulate("rust"), lambda: jb.simulate(rpm=0), lambda: jb.Geometry(9, 40, 8)):
         with pytest.raises(jb.JaxbearingError, match=r"rust|rpm=0|impossible"):
             bad()
+
+
+@pytest.mark.parametrize(
+    "rpm", [(600, 2400), np.array([600, 1500, 2400]), lambda seconds: 600 + 900 * seconds]
+)
+def test_a_speed_profile_turns_the_shaft_and_its_tachometer(rpm):
+    recording = jb.simulate(rpm=rpm)
+    seconds = np.flatnonzero(np.diff(recording.channels["tacho"]) > 0) / 12_000
+    np.testing.assert_allclose(10 * seconds + 7.5 * seconds**2, np.arange(1, 50), atol=0.01)
+    assert recording.rpm is None
+
+
+@pytest.mark.parametrize("rpm", [(), (0, 0), (600, -1), (600, np.nan), [[600, 700]], ("a", "b")])
+def test_a_bad_speed_profile_is_refused(rpm):
+    with pytest.raises(jb.ArgumentError, match="speed profile"):
+        jb.simulate(rpm=rpm)
