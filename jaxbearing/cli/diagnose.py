@@ -6,21 +6,20 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxbearing.bearings import describe_geometry
 from jaxbearing.cli.errors import for_each_file
 from jaxbearing.cli.options import channel_option, files_argument
 from jaxbearing.cli.parsing import option
-from jaxbearing.cli.physics import PhysicsOptions
+from jaxbearing.cli.physics import MachineOptions
 from jaxbearing.cli.reading import ReadOptions
 from jaxbearing.diagnosis.stretch import Diagnosis
 from jaxbearing.diagnosis.verdict import diagnose
-from jaxbearing.errors import ArgumentError, printable
+from jaxbearing.errors import ArgumentError, printable, require
 from jaxbearing.files import replace_whole
-from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
+from jaxbearing.report.findings import REPORT_MARK, bearing_assumed, evidence_table, headline, speeds
 
 
 @dataclass(frozen=True, kw_only=True)
-class Diagnose(ReadOptions, PhysicsOptions):
+class Diagnose(ReadOptions, MachineOptions):
     """Look for a bearing's fault frequencies in vibration files. It needs no training."""
 
     files: Sequence[Path] = files_argument()
@@ -30,20 +29,35 @@ class Diagnose(ReadOptions, PhysicsOptions):
         metavar="FILE",
     )
     json: bool = option("Print one JSON object per channel.", False, action="store_true")
-    channel: Sequence[str] = channel_option("Judge only this channel. Repeat it for several.")
+    channel: Sequence[str] = channel_option(
+        "Judge only this channel, whatever its name. Repeat it for several."
+    )
+    tach: str | None = option(
+        "A channel with a tachometer's pulses or the speed in rpm, for a varying speed. It replaces --rpm.",
+        metavar="CHANNEL",
+    )
+    pulses: int = option("How many pulses the tachometer gives in one turn.", 1, type=int, metavar="N")
 
     def run(self) -> None:
-        if self.chosen_geometry() is None:
+        if self.chosen_geometry() is None and self.orders is None:
             raise ArgumentError(
-                "name the bearing: --bearing 6205, or --geometry BALLS BALL_DIAMETER PITCH_DIAMETER ANGLE"
+                "name the bearing: --bearing 6205, --orders INNER OUTER BALL CAGE, "
+                "or --geometry BALLS BALL_DIAMETER PITCH_DIAMETER ANGLE"
             )
+        require(self.pulses >= 1, "--pulses", self.pulses, "1 or more")
+        if self.pulses > 1 and self.tach is None:
+            raise ArgumentError("--pulses describes a tachometer; name its channel with --tach")
         if self.report:
             check_replaceable(self.report)
         reported: list[tuple[str, str, Diagnosis]] = []
 
         def judge(path: Path) -> None:
-            recording = self.read(path, self.channel)
-            for channel, result in diagnose(self.applied_to(recording)).items():
+            tach = [] if self.tach is None else [self.tach]
+            recording = self.applied_to(self.read(path, self.channel and [*self.channel, *tach], tach))
+            results = diagnose(
+                recording, orders=self.orders, tach=self.tach, pulses=self.pulses, channels=self.channel
+            )
+            for channel, result in results.items():
                 finding = recording.name, channel, result
                 print(json.dumps(summarise(*finding)) if self.json else describe(*finding))
                 if self.report:
@@ -77,16 +91,17 @@ def check_replaceable(report: Path) -> None:
 def summarise(file: str, channel: str, result: Diagnosis) -> dict[str, Any]:
     facts: dict[str, Any] = {"file": file, "channel": channel} | asdict(result)
     del facts["spectrum"]
+    facts["orders"] = result.orders and result.orders._asdict()
     for family in facts["evidence"].values():
-        del family["view"], family["score"]
+        del family["view"]
     return facts
 
 
 def describe(file: str, channel: str, result: Diagnosis) -> str:
     lines = [
-        f"{printable(file)}, channel {printable(channel)}: {result.verdict}",
+        f"{printable(file)}, channel {printable(channel)}: {headline(result)}",
         f"  {result.reason}",
-        f"  Bearing assumed: {describe_geometry(result.geometry)}",
+        f"  Bearing assumed: {bearing_assumed(result)}",
     ]
     if result.evidence:
         lines += [f"  {speeds(result)}", evidence_table(result).text(indent=2)]

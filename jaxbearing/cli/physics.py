@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from jaxbearing.bearings import Geometry, geometry_of
+from jaxbearing.bearings import Geometry, checked_orders, geometry_of
 from jaxbearing.cli.parsing import option
 from jaxbearing.data.recording import Recording
 from jaxbearing.errors import ArgumentError, require
@@ -42,3 +42,22 @@ class PhysicsOptions:
         return replace(
             recording, rpm=self.rpm or recording.rpm, geometry=self.chosen_geometry() or recording.geometry
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MachineOptions(PhysicsOptions):
+    """For commands that need only the bearing's fault orders."""
+
+    orders: Sequence[float] | None = option(
+        "The maker's fault frequencies, as multiples of the shaft's speed. BALL may be the spin or twice it.",
+        type=float,
+        nargs=4,
+        metavar=("INNER", "OUTER", "BALL", "CAGE"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.orders is not None:
+            if self.chosen_geometry():
+                raise ArgumentError("give only one of --bearing, --geometry and --orders")
+            checked_orders(self.orders)

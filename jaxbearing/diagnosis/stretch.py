@@ -1,19 +1,23 @@
 """The verdict on one stretch of one channel."""
 
-import math
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 
 import numpy as np
 
-from jaxbearing.bearings import FAULT_TYPES, Geometry
-from jaxbearing.diagnosis.families import DEEP, Family, Search
-from jaxbearing.diagnosis.machine import LOBE, MAINS_ERROR, MAINS_HZ, RPM_ERROR, measure
-from jaxbearing.diagnosis.spectra import spectra_of
+from jaxbearing.bearings import FAULT_TYPES, FaultOrders, Geometry
+from jaxbearing.diagnosis import drift, reasons
+from jaxbearing.diagnosis.explanations import Scene
+from jaxbearing.diagnosis.findings import DEEP, Family, Finding, ball_hump, family_of, findings_in
+from jaxbearing.diagnosis.logger import Logger
+from jaxbearing.diagnosis.machine import Machine, mains_in, speeds_in
+from jaxbearing.diagnosis.rhythms import Search
+from jaxbearing.diagnosis.spectra import Spectra, demodulate, spectra_of
 
 TURNS_FOR_NONE = 20  # eight turns of the cage
-UNSTEADY = 0.005  # how much a speed that is called steady may still vary
-PARTS = {"inner": "inner race", "outer": "outer race", "ball": "ball", "cage": "cage"}
+# Strong impacts leave lines at many sums and differences of their rate and the shaft's. So a further rhythm
+# counts only if it has this share of their depth.
+BESIDE = 1 / 3
+DILUTED = 0.7 * DEEP  # for a second fault, whose depth is measured against a level that the first has raised
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +26,27 @@ class Diagnosis:
 
     Attributes:
         verdict: `inner`, `outer`, `ball`, `cage`, `none` or `inconclusive`. `none` is no proof of health.
-        reason: One sentence.
-        rpm: As given.
-        measured_rpm: From the signal, or None where it does not show the shaft.
+        reason: The verdict's grounds, in words.
+        geometry: As given, or None where only the fault orders were.
+        rpm: As given, or the tachometer's mean.
+        measured_rpm: The mean speed by the signal or the tachometer, or None where neither shows it.
         mains_hz: Likewise.
         evidence: The best match for each fault type. Empty where the channel could not be analysed.
         seconds: The start and end of the stretch that the evidence is from.
         spectrum: Rows of Hz and of dB over the noise floor: the envelope spectrum that the reason is about.
         band: The frequencies that it was demodulated from.
+        orders: The bearing's fault orders.
+        faults: Every part that is found damaged, with the verdict's first.
+        rivals: Other explanations that come close: parts, `shaft`, `mains`, `logger` or `stray`.
+        impact_order: How many times a turn the rhythm that the reason is about strikes, or None.
+        rpm_range: The lowest and highest speed, where a varying speed was followed. All frequencies are then
+            those at the mean speed.
+        tachometer: Whether a tachometer gave the speed.
     """
 
     verdict: str
     reason: str
-    geometry: Geometry
+    geometry: Geometry | None
     rpm: float
     measured_rpm: float | None = None
     mains_hz: float | None = None
@@ -42,33 +54,49 @@ class Diagnosis:
     seconds: tuple[float, float] | None = None
     spectrum: np.ndarray | None = field(default=None, repr=False)
     band: tuple[float, ...] | None = None
+    orders: FaultOrders | None = None
+    faults: tuple[str, ...] = ()
+    rivals: tuple[str, ...] = ()
+    impact_order: float | None = None
+    rpm_range: tuple[float, float] | None = None
+    tachometer: bool = False
 
 
-def judge(x: np.ndarray, sample_rate: float, start: float, rpm: float, geometry: Geometry) -> Diagnosis:
-    orders, shaft = geometry.orders, rpm / 60
-    spectra = spectra_of(x, sample_rate, shaft=shaft, fastest=max(orders) * shaft)
-    machine = measure(spectra, shaft, orders)
-    search = Search(spectra, machine, orders)
-    evidence = {fault: search.family(fault) for fault in FAULT_TYPES}
-    if not evidence["ball"].strong and (hump := search.hump()) and hump.strong:
-        evidence["ball"] = hump
-    verdict, reason, family = _decide(search, evidence)
-    duration = len(x) / sample_rate
-    if verdict == "none" and duration * shaft < TURNS_FOR_NONE:
-        verdict, reason = "inconclusive", too_short(duration, shaft)
-    decibels = 10 * np.log10(np.maximum(spectra.envelopes[family.view], 1e-3))
-    return Diagnosis(
-        verdict,
-        reason,
-        geometry,
-        rpm,
-        60 * machine.shaft if machine.measured else None,
-        machine.mains,
-        evidence,
-        (start, start + duration),
-        np.array([spectra.hz, decibels], np.float32),
-        family.band,
-    )
+def unjudged(reason: str, machine: Machine) -> Diagnosis:
+    return Diagnosis("inconclusive", reason, machine.geometry, machine.rpm, orders=machine.orders)
+
+
+def judge(
+    x: np.ndarray, sample_rate: float, start: float, machine: Machine, turns: np.ndarray | None = None
+) -> Diagnosis:
+    """Judge the samples from `start` seconds. `turns` is a tachometer's angle at even times, start to end."""
+    duration, has_tachometer = len(x) / sample_rate, turns is not None
+    if turns is None:
+        envelopes = demodulate(
+            x, sample_rate, shaft=machine.shaft, fastest=max(machine.orders) * machine.shaft
+        )
+        spectra, turns = drift.follow(envelopes, spectra_of(envelopes, machine.shaft), machine.shaft)
+    else:
+        highest = np.diff(turns).max() * (len(turns) - 1) / duration
+        envelopes = demodulate(x, sample_rate, shaft=highest, fastest=max(machine.orders) * highest)
+        times = np.linspace(0, duration, len(turns))
+        turns = np.interp(times * envelopes.duration / duration, times, turns)
+        machine = replace(machine, rpm=60 * float(turns[-1] - turns[0]) / envelopes.duration)
+        spectra = spectra_of(envelopes.in_angle(turns), machine.shaft)
+
+    result = _judge_spectra(spectra, machine, Logger(x, sample_rate), has_tachometer)
+    if result.verdict == "none" and duration * machine.shaft < TURNS_FOR_NONE:
+        result = replace(result, verdict="inconclusive", reason=too_short(duration, machine.shaft))
+    elif (
+        result.verdict == "none"
+        and not (result.measured_rpm or result.impact_order)
+        and drift.has_passing_lines(envelopes, machine.shaft)
+    ):
+        result = replace(result, verdict="inconclusive", reason=reasons.UNSTEADY)
+    if turns is not None:
+        speeds = np.diff(turns) / np.diff(turns).mean() * (result.measured_rpm or machine.rpm)
+        result = replace(result, rpm_range=(float(speeds.min()), float(speeds.max())))
+    return replace(result, seconds=(start, start + duration), tachometer=has_tachometer)
 
 
 def too_short(duration: float, shaft: float) -> str:
@@ -78,86 +106,67 @@ def too_short(duration: float, shaft: float) -> str:
     )
 
 
-def _decide(search: Search, evidence: dict[str, Family]) -> tuple[str, str, Family]:
-    """The verdict, the reason, and the family that they are about."""
-    by_score = sorted(evidence.values(), key=attrgetter("score"), reverse=True)
-    ball, cage = evidence["ball"], evidence["cage"]
-    # A race's or a ball's defect often modulates at the cage's rate too, so the cage comes last.
-    strong = [family for family in by_score if family.strong and family is not cage]
-    if not strong and (hidden := _hidden(search)):
-        return (
-            "inconclusive",
-            f"{_seen(hidden)}, but that cannot be told from {_mask(search, hidden)}.",
-            hidden,
-        )
-    if strong or cage.strong:
-        best, *others = strong or [cage]
-        if rival := _rival(search, best, others):
-            return "inconclusive", f"{_seen(best)}, but that cannot be told from {rival}.", best
-        if ball.smeared and best is not ball and best.depth < 2 * ball.depth:
-            return "inconclusive", f"{_seen(best)}, and a hump at the ball frequency about as much.", best
-        if best is cage and not cage.sharp:
-            return "inconclusive", f"{_seen(cage)}. A damaged ball does that as well as a damaged cage.", cage
-        return best.fault, f"{_seen(best)}.", best
-    for family in by_score:
-        is_lone = family.depth >= DEEP and [line.harmonic for line in family.lines] == [1]
-        if (family.proven or is_lone) and family.loud:
-            lack = f"a fault needs {DEEP:.0%}" if family.proven else "a fault needs a second line"
-            return "inconclusive", f"{_seen(family)}; {lack}.", family
-    faint = [family for family in by_score if family.proven]
-    reason = "No fault frequency stands out, which is no proof of health."
-    if faint:
-        reason += (
-            f" The {PARTS[faint[0].fault]} lines are as faint ({faint[0].depth:.0%}) as in sound bearings."
-        )
-    return "none", reason, (faint or by_score)[0]
-
-
-def _seen(family: Family) -> str:
-    what = "A hump near" if family.smeared else "Lines at"
-    return (
-        f"{what} the {PARTS[family.fault]} frequency ({family.hz:.1f} Hz) "
-        f"modulate{'s' * family.smeared} the signal by {family.depth:.0%}"
+def _judge_spectra(spectra: Spectra, machine: Machine, logger: Logger, has_tachometer: bool) -> Diagnosis:
+    speeds = speeds_in(spectra, machine.shaft, is_exact=has_tachometer)
+    scene = Scene(Search(spectra), machine, speeds, logger)
+    findings = findings_in(scene)
+    if scene.best_speed and (hump := ball_hump(scene, scene.best_speed, findings)):
+        findings.insert(0, hump)
+    verdict, about = _decide(findings)
+    speed = about[0].best.speed if verdict in FAULT_TYPES else scene.best_speed
+    if verdict == "inconclusive" and not about[0].best.is_near:
+        speed = None
+    shaft = speed.hz if speed else machine.shaft
+    evidence = {fault: family_of(fault, scene, about + findings, shaft, bool(speed)) for fault in FAULT_TYPES}
+    view = about[0].rhythm.view if about else max(evidence.values(), key=lambda family: family.db).view
+    decibels = 10 * np.log10(np.maximum(spectra.envelopes[view], 1e-3))
+    return Diagnosis(
+        verdict,
+        reasons.for_verdict(verdict, about, evidence, machine),
+        machine.geometry,
+        machine.rpm,
+        60 * speed.hz if speed else None,
+        mains_in(spectra, speed),
+        evidence,
+        spectrum=np.array([spectra.hz, decibels], np.float32),
+        band=tuple(spectra.bands[view].tolist()),
+        orders=machine.orders,
+        faults=tuple(each.best.cause for each in about if verdict in FAULT_TYPES),
+        rivals=tuple(rival.cause for each in about[:1] for rival in each.rivals),
+        impact_order=about[0].rhythm.hz / shaft if about else None,
     )
 
 
-def _rival(search: Search, family: Family, others: list[Family]) -> str | None:
-    """What else the lines may be."""
-    machine, hz = search.machine, family.hz
-    blur = LOBE * search.spectra.bin / max(line.harmonic for line in family.lines)
-    whole = max(1, round(hz / machine.shaft))
-    if not machine.measured and abs(hz / whole - machine.shaft) <= RPM_ERROR * machine.shaft:
-        return f"harmonic {whole} of the shaft, whose exact speed the signal does not show"
-    # A ball's sidebands follow the cage, and tell it from the shaft. An inner race's follow the shaft.
-    has_own_sidebands = family.fault == "ball" and family.sidebands >= 2
-    offset = abs(hz - whole * machine.shaft)
-    lacks_sidebands = family.fault in ("inner", "ball") and not family.sidebands and not family.smeared
-    if (offset <= UNSTEADY * hz and not has_own_sidebands) or (
-        offset <= min(RPM_ERROR * hz, 3 * LOBE * search.spectra.bin) and lacks_sidebands
-    ):
-        return f"harmonic {whole} of the shaft"
-    if machine.mains and not machine.measured and not family.loud:
-        return "electrical noise, since the signal shows the mains and no turning shaft"
-    if machine.mains is None:
-        for line in np.outer(MAINS_HZ, [1, 2, 3, 6]).ravel():  # as motors, rectifiers and drives make them
-            if abs(hz - line) <= MAINS_ERROR / 2 * line + blur:
-                return f"mains hum at {line:g} Hz"
-    for other in others:
-        if abs(other.hz - hz) <= blur and family.sidebands < other.sidebands + 2:
-            return f"the {PARTS[other.fault]} frequency, which is nearly the same"
-    return None
+def _decide(findings: list[Finding]) -> tuple[str, list[Finding]]:
+    """The verdict, and the findings that it is about."""
+    strong = [each for each in findings if each.is_strong]
+    least = BESIDE * max((each.rhythm.depth for each in strong if _is_harmless(each)), default=0)
+    suspect = [
+        each for each in strong if each.is_fault or (not _is_harmless(each) and each.rhythm.depth >= least)
+    ]
+    if not suspect:
+        return "none", [each for each in findings if each.is_impacts and each.rhythm.depth >= DEEP][:1]
+    first = suspect[0]
+    # Where the strongest impacts point to another speed, no part that fits the given speed can be trusted.
+    further = [each for each in findings if first.best.is_near and _stands_beside(each, first)]
+    faults: dict[str, Finding] = {}
+    for each in [first] * first.is_fault + further:
+        faults.setdefault(each.best.cause, each)
+    return (next(iter(faults)), [*faults.values()]) if faults else ("inconclusive", [first])
 
 
-def _hidden(search: Search) -> Family | None:
-    """A strong family that the mask has covered."""
-    machine = search.machine
-    unmasked = replace(search, machine=replace(machine, masked=np.zeros_like(machine.masked)))
-    families = [unmasked.family(fault) for fault in FAULT_TYPES if fault != "cage"]
-    return max((family for family in families if family.strong), key=attrgetter("score"), default=None)
+def _stands_beside(finding: Finding, first: Finding) -> bool:
+    """Whether a finding is a fault of its own, beside the strongest rhythm."""
+    # A race's or a ball's defect often modulates at the cage's rate too.
+    if not finding.is_a_part or finding.best.cause == "cage":
+        return False
+    is_own = finding.rhythm.depth >= BESIDE * first.rhythm.depth or first.best.cause == "logger"
+    if first.is_fault and not first.smeared:
+        return is_own and (finding.is_strong or finding.rhythm.depth >= DILUTED)
+    return is_own and finding.is_strong and finding.best.speed is not None
 
 
-def _mask(search: Search, family: Family) -> str:
-    """Whose harmonic lies nearest to a hidden family."""
-    bases = {"the shaft": search.machine.measured and search.machine.shaft, "the mains": search.machine.mains}
-    distances = {name: abs(math.remainder(family.hz, hz)) for name, hz in bases.items() if hz}
-    return f"a harmonic of {min(distances, key=distances.__getitem__)}"
+def _is_harmless(finding: Finding) -> bool:
+    """Whether the shaft or the mains surely causes it, at a frequency where it hides no fault."""
+    hides_fault = any(rival.cause in FAULT_TYPES and rival.is_near for rival in finding.rivals)
+    return finding.best.is_sure and finding.best.is_near and not hides_fault

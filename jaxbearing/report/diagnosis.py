@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxbearing.bearings import describe_geometry
 from jaxbearing.diagnosis.stretch import Diagnosis
-from jaxbearing.report.findings import REPORT_MARK, evidence_table, speeds
+from jaxbearing.report.findings import REPORT_MARK, bearing_assumed, evidence_table, headline, speeds
 from jaxbearing.report.html import data_url, drawing, fill
 from jaxbearing.report.table import Table
 
@@ -20,7 +19,7 @@ def page(findings: Sequence[tuple[str, str, Diagnosis]]) -> str:
     with drawing():
         sections = [
             {
-                "heading": f"{file}, channel {channel}: {result.verdict}",
+                "heading": f"{file}, channel {channel}: {headline(result)}",
                 "result": result,
                 "speeds": speeds(result),
                 "evidence": evidence_table(result),
@@ -32,8 +31,8 @@ def page(findings: Sequence[tuple[str, str, Diagnosis]]) -> str:
         "diagnosis.html",
         title="Bearing diagnosis",
         mark=REPORT_MARK,
-        verdicts=Table(["file", "channel", "verdict"], [[*names, r.verdict] for *names, r in findings]),
-        bearings=dict.fromkeys(describe_geometry(result.geometry) for *_, result in findings),
+        verdicts=Table(["file", "channel", "verdict"], [[*names, headline(r)] for *names, r in findings]),
+        bearings=dict.fromkeys(bearing_assumed(result) for *_, result in findings),
         sections=sections,
     )
 
@@ -50,16 +49,21 @@ def spectrum_figure(result: Diagnosis) -> Figure:
     axes.plot(hz, db, color="#1c2430", linewidth=0.6, zorder=3)
     for fault, family in result.evidence.items():
         at = HARMONICS * (family.hz if family.proven else family.expected_hz)
-        is_named = fault == result.verdict
+        is_named = fault in result.faults
         style = {"linewidth": 3, "alpha": 0.45} if is_named else {"linewidth": 0.8, "linestyle": "--"}
         axes.vlines(at, 0, top, color=COLOURS[fault], label=fault, **style)  # type: ignore[arg-type]
         if is_named and (sidebands := [(s.hz, s.db + 1.5) for s in family.lines if s.sideband]):
             axes.plot(*np.transpose(sidebands), "v", color=COLOURS[fault], markersize=5, label="sidebands")
     shaft = (result.measured_rpm or result.rpm) / 60
+    if result.impact_order and not result.faults:
+        at = HARMONICS * result.impact_order * shaft
+        axes.vlines(
+            at, 0, top, color="#e69f00", linewidth=3, alpha=0.45, label=f"order {result.impact_order:.2f}"
+        )
     for name, step, marker in (("shaft", shaft, "|"), ("mains", result.mains_hz, "x")):
         if step:
             at = np.arange(step, right, step)
             axes.plot(at, 0 * at + top - 1, marker, color="#7b8594", markersize=5, label=f"{name} harmonics")
     axes.set(xlim=(0, right), ylim=(0, top), xlabel="Hz", ylabel="dB over the noise floor")
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=7, frameon=False)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=8, frameon=False, columnspacing=1)
     return figure

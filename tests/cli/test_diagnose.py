@@ -42,6 +42,18 @@ def test_json_has_one_line_per_channel(capsys):
     assert (spare["channel"], spare["verdict"], spare["evidence"]) == ("spare", "inconclusive", {})
 
 
+def test_a_run_up_with_a_tachometer_and_a_maker_s_orders(capsys):
+    channels = simulate("outer", rpm=(900, 2400), duration=2).channels
+    np.savez("b.npz", Load=channels["vibration"], key=channels["tacho"])
+    options = ["b.npz", *OPTIONS[:2], "--orders", "5.415", "3.585", "2.357", "0.398", "--tach", "key"]
+    main(["diagnose", *options, "--channel", "Load", "--json"])
+    facts = json.loads(capsys.readouterr().out)
+    assert (facts["faults"], facts["geometry"], facts["orders"]["ball"]) == (["outer"], None, 4.714)
+    assert facts["rpm_range"] == pytest.approx([900, 2400], rel=0.1)
+    main(["diagnose", *options, "--channel", "Load"])
+    assert "rpm by the tachometer. It varies from" in capsys.readouterr().out
+
+
 def test_a_bad_file_does_not_stop_the_others_or_their_report_and_names_stay_text(capsys):
     out, err = failure(capsys, "missing.csv", "a.csv", *OPTIONS, "--report", "new/report.html")
     assert "missing.csv" in err
@@ -72,6 +84,10 @@ def test_the_report_replaces_nothing_else(capsys, report):
         ([*OPTIONS[:4], "--bearing", "9999"], "not in the catalogue"),
         ([*OPTIONS[:4], "--geometry", "9", "39", "7.9", "0"], "ball diameter < pitch diameter"),
         ([*OPTIONS, "--geometry", "9", "7.9", "39", "0"], "not both"),
+        ([*OPTIONS, "--orders", "5.4", "3.6", "4.7", "0.4"], "only one of"),
+        ([*OPTIONS[:4], "--orders", "162", "107", "141", "12"], "not in Hz"),
+        ([*OPTIONS, "--pulses", "4"], "--tach"),
+        ([*OPTIONS, "--tach", "spare"], "regular turns"),
         ([*OPTIONS[:2], *OPTIONS[4:], "--rpm", "nan"], "--rpm must be a positive number"),
     ],
 )

@@ -1,8 +1,9 @@
-"""These recordings were looked at while the verdict was designed, so they guard it and do not measure it."""
+"""These guard the verdict on real recordings. `experiments.diagnosis_check` measures it."""
 
 import numpy as np
 import pytest
 
+from experiments.diagnosis_check import UESTC_BEARING, drifting
 from jaxbearing import Recording, diagnose, read
 from jaxbearing.bearings import CATALOGUE, FAULT_TYPES
 from jaxbearing.data.readers import pick_channels
@@ -11,11 +12,13 @@ from jaxbearing.data.readers import pick_channels
 @pytest.mark.parametrize(
     ("file", "channel", "rate", "rpm", "bearing", "verdict"),
     [
-        ("cwru/105.mat", "DE", None, 1797 * 1.02, "6205", "inner"),
-        ("cwru/130.mat", "DE", None, 1797 * 0.98, "6205", "outer"),
+        ("cwru/105.mat", "DE", None, 1710, "6205", "inner"),
+        ("cwru/130.mat", "DE", None, 1797 * 1.06, "6205", "outer"),
         ("cwru/209.mat", "DE", None, 1797, "6205", "inner"),
         ("cwru/234.mat", "DE", None, 1797, "6205", "outer"),
         ("cwru/222.mat", "DE", None, 1797, "6205", "ball"),
+        ("cwru/223.mat", "DE", None, 1772, "6205", "ball"),
+        ("cwru/105.mat", "DE", None, 1797 * 1.15, "6205", "inconclusive"),
         ("cwru/187.mat", "DE", None, 1750, "6205", "inconclusive"),
         ("cwru/270.mat", "FE", None, 1797, "6203", "inner"),
         ("cwru/97.mat", "DE", None, 1797, "6205", "none"),
@@ -25,14 +28,29 @@ from jaxbearing.data.readers import pick_channels
         ("hit_sm/Normal_900.mat", None, 51_200, 900, "6205", "none"),
         ("mfpt/InnerRaceFault_vload_1.mat", None, None, 1500, "mfpt", "inner"),
         ("mfpt/OuterRaceFault_vload_1.mat", None, None, 1500, "mfpt", "outer"),
+        ("ims2/2004.02.12.17.12.39", "1", 20_480, 2000, "za-2115", "none"),  # snapshot 41
+        ("ims2/2004.02.16.07.52.39", "1", 20_480, 2000, "za-2115", "outer"),  # snapshot 561
+        ("uestc/N_800_1.mat", None, 20_000, 800, UESTC_BEARING, "none"),
+        ("uestc/O_800_1.mat", None, 20_000, 800, UESTC_BEARING, "outer"),
+        ("uestc/O_1400_1.mat", None, 20_000, 1400, UESTC_BEARING, "outer"),
         ("paderborn/D02.mat", None, 64_000, 1500 * 1.02, "6203", "outer"),
         ("paderborn/D08.mat", None, 64_000, 1500, "6203", "inner"),
     ],
 )
 def test_known_bearings(recordings_folder, file, channel, rate, rpm, bearing, verdict):
+    if not (recordings_folder / file).parent.exists():
+        pytest.skip(f"the recordings lack {file}")
     recording = pick_channels(read(recordings_folder / file, sample_rate=rate), [channel] if channel else [])
     (result,) = diagnose(recording, rpm=rpm, bearing=bearing).values()
     assert result.verdict == verdict
+    assert len(result.faults) <= 1
+
+
+def test_a_real_fault_that_is_made_to_drift_by_8_percent(recordings_folder):
+    recording = drifting(read(recordings_folder / "cwru/169.mat", channels=["DE"]), 0.08)
+    result = diagnose(recording, bearing="6205")["DE"]
+    assert result.verdict == "inner"
+    assert result.rpm_range == pytest.approx((1797 * 0.96, 1797 * 1.04), rel=0.004)
 
 
 def test_the_hum_of_a_stopped_machine_is_no_fault(recordings_folder):

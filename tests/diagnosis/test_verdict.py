@@ -33,16 +33,16 @@ def strikes(cycles):
     return signal.lfilter(*signal.iirpeak(0.3, 10, fs=1), force)
 
 
-def test_simulated_faults_are_named_with_the_rpm_2_percent_off():
+def test_simulated_faults_are_named_with_the_rpm_6_percent_off():
     rows = tally(simulated_faults([0, 1]))
-    assert len(rows) == 8
-    assert all(counts == {"right": 2} for counts in rows.values())
+    assert len(rows) == 4
+    assert all(counts == {"right": 4} for counts in rows.values())
 
 
 def test_simulated_healthy_machines_raise_no_alarm():
     counts = tally(("healthy", healthy_machine(seed)) for seed in range(30))["healthy"]
     assert counts["wrong"] == 0
-    assert counts["none"] > 20
+    assert counts["right"] > 24
 
 
 def test_the_evidence_has_harmonics_sidebands_and_the_measured_speed():
@@ -108,12 +108,92 @@ def test_mains_spikes_at_a_fault_frequency_are_inconclusive(hz):
         np.round(100 * tone(15 * OUTER)),
         tone(30 * OUTER) + tone(60 * OUTER) + tone(90 * OUTER) + 0.1 * NOISE,
         tone(2000) + tone(2000 + 30 * OUTER) + 0.1 * NOISE,
-        strikes(10 * OUTER * TIME) + NOISE,
     ],
-    ids=["tone", "rounded tone", "harmonics", "beat", "a third of the rate"],
+    ids=["tone", "rounded tone", "harmonics", "beat"],
 )
 def test_other_rhythms_at_a_fault_frequency_are_no_fault(x):
     assert judged(x).verdict == "none"
+
+
+@pytest.mark.parametrize("order", [round(OUTER / 3, 2), 2.5, 7.7])
+def test_strong_impacts_that_fit_no_part_are_never_none(order):
+    result = judged(strikes(30 * order * TIME) + tone(30) + NOISE)
+    assert (result.verdict, result.impact_order) == ("inconclusive", pytest.approx(order, rel=0.01))
+    assert f"Impacts at order {order:.2f}" in result.reason
+
+
+def test_knocks_of_the_shaft_are_no_fault_and_are_told():
+    result = judged(strikes(2 * 28.7 * TIME) + tone(28.7) + NOISE)
+    assert result.verdict == "none"
+    assert "order 2.00" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("fault", "factor"), [("inner", 1.15), ("inner", 1.51), ("outer", 0.66), ("outer", 0.76)]
+)
+def test_a_speed_that_is_far_off_is_questioned_and_names_no_other_part(fault, factor):
+    x = simulate(fault, bearing=1, sample_rate=RATE).channels["vibration"]
+    result = judged(x, 1800 * factor, rate=RATE)
+    assert (result.verdict, result.faults, result.measured_rpm) == ("inconclusive", (), None)
+    assert f"the {fault} race, with the shaft at 1800 rpm" in result.reason
+
+
+def test_an_rpm_that_looks_like_hz_is_questioned():
+    assert judged(FAULTY, 30).reason.startswith("Is 30 the speed in Hz? Then give 1800 rpm.")
+
+
+def test_a_lone_comb_near_a_high_harmonic_of_the_shaft_is_the_outer_race_with_a_rival():
+    x = simulate("outer", rpm=2000, geometry=CATALOGUE["za-2115"], sample_rate=20_480, duration=1)
+    without_shaft = signal.sosfilt(
+        signal.butter(8, 500, "high", fs=20_480, output="sos"), x.channels["vibration"]
+    )
+    result = judged(without_shaft + np.resize(NOISE, 20_480) / 50, 2000, "za-2115", rate=20_480)
+    assert (result.verdict, result.rivals) == ("outer", ("shaft",))
+    assert "harmonic 7 of the shaft" in result.reason
+
+
+def test_a_lagging_cage_s_outer_fault_below_the_third_harmonic_is_no_ball():
+    x = strikes(2.93 * 28.7 * TIME) * (1 + 0.5 * tone(28.7)) + tone(28.7) + NOISE
+    assert judged(x, 1610, "6203").faults == ("outer",)
+
+
+def test_a_second_fault_is_named():
+    x = sum(simulate(fault, bearing=1, duration=3).channels["vibration"] for fault in ("inner", "outer"))
+    result = judged(x, rate=12_000)
+    assert (result.verdict, result.faults) == ("inner", ("inner", "outer"))
+    assert "There is a second fault. Lines at the outer race" in result.reason
+
+
+@pytest.mark.parametrize("period", [669, 1000])
+@pytest.mark.parametrize("held", [0, 0.02, 1])
+def test_a_logger_s_dropouts_at_the_cage_s_rate_are_no_fault(period, held):
+    shaft, n = RATE / period / CATALOGUE["6205"].orders.cage, np.arange(len(TIME))
+    x = NOISE + tone(shaft)
+    x = np.where(n % period < period // 8, x[n - n % period] if held == 1 else held * x, x)
+    result = judged(x, 60 * shaft)
+    assert result.verdict == "inconclusive"
+    assert "the logger's dropouts" in result.reason
+
+
+@pytest.mark.parametrize("rpm", [120, 300])
+def test_a_slow_shaft_s_inner_fault_is_found(rpm):
+    x = simulate("inner", rpm=rpm, duration=2400 / rpm, sample_rate=RATE).channels["vibration"]
+    assert judged(x, rpm).verdict == "inner"
+
+
+def test_a_maker_s_orders_stand_for_the_geometry():
+    result = diagnose(Recording({"x": FAULTY}, RATE), rpm=1800, orders=(5.415, 3.585, 2.357, 0.398))["x"]
+    assert (result.verdict, result.geometry, result.orders.ball) == ("outer", None, 4.714)
+
+
+def test_a_channel_is_judged_if_it_is_asked_for_or_named_for_a_place():
+    recording = Recording(
+        dict.fromkeys(["Load side", "Load"], FAULTY[:RATE]), RATE, rpm=1800, geometry=CATALOGUE["6205"]
+    )
+    assert [result.verdict for result in diagnose(recording).values()] == ["outer", "inconclusive"]
+    assert {name: r.verdict for name, r in diagnose(recording, channels=["load"]).items()} == {
+        "Load": "outer"
+    }
 
 
 @pytest.mark.parametrize(
@@ -149,12 +229,15 @@ def test_a_long_record_is_judged_in_stretches_each_at_its_own_speed():
 
 @settings(max_examples=40)
 @given(
-    st.integers(2, 40), st.floats(0.01, 0.99), st.floats(0, 90), st.floats(100, 20_000), st.integers(0, 8000)
+    st.integers(2, 40), st.floats(0.2, 0.99), st.floats(0, 90), st.floats(100, 20_000), st.integers(0, 8000)
 )
 @pytest.mark.filterwarnings("error")
 def test_noise_is_no_fault_at_any_geometry_speed_and_length(balls, share, angle, rpm, length):
     assert (
-        judged(NOISE[length : 2 * length], rpm, Geometry(balls, share, 1, angle)).verdict not in FAULT_TYPES
+        judged(
+            NOISE[length : 2 * length], rpm, Geometry(balls, np.sin(share * np.pi / balls), 1, angle)
+        ).verdict
+        not in FAULT_TYPES
     )
 
 
@@ -167,6 +250,13 @@ def test_noise_is_no_fault_at_any_geometry_speed_and_length(balls, share, angle,
         (Recording({"x": NOISE}, RATE), {"bearing": None}, "--bearing"),
         (Recording({"x": NOISE * np.nan}, RATE), {}, "finite"),
         (NOISE, {}, "expected a Recording"),
+        (Recording({"x": NOISE}, RATE), {"orders": (5.4, 3.6, 4.7, 0.4)}, "not both"),
+        (Recording({"x": NOISE}, RATE), {"pulses": 2}, "name its channel"),
+        (Recording({"x": NOISE}, RATE), {"tach": "y"}, "has no channel 'y'"),
+        (Recording({"x": NOISE, "y": NOISE}, RATE), {"tach": "y"}, "under 10 regular turns"),
+        (Recording({"x": NOISE, "y": 0 * NOISE}, RATE), {"tach": "y"}, "under 10 regular turns"),
+        (Recording({"y": tone(30)}, RATE), {"tach": "y"}, "no channel to judge"),
+        (Recording({"x": NOISE[:-1], "y": tone(30)}, RATE), {"tach": "y"}, "differ in length"),
     ],
 )
 def test_what_is_missing_is_named(recording, arguments, message):
