@@ -1,7 +1,7 @@
 """The shaft's angle from a tachometer channel, which holds pulses or the speed in rpm."""
 
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 
@@ -81,18 +81,18 @@ def _rising_edges(channel: Column, low: float, high: float) -> Iterator[np.ndarr
 def _once_a_turn(edges: Iterator[np.ndarray], pulses: int) -> Iterator[np.ndarray]:
     """Count the pulses, with missing ones made up and spurious ones left out."""
     count, pending = 0.0, np.zeros(0)
-    for block, following in pairwise(chain(edges, [None])):
+    for block, is_last in chain(((block, False) for block in edges), [(np.zeros(0), True)]):
         pending = np.append(pending, block)
-        if len(pending) <= (NEIGHBOURS if following is None else 4 * NEIGHBOURS):
+        if len(pending) <= (NEIGHBOURS if is_last else 4 * NEIGHBOURS):
             continue
         kept = _without_spurious(pending)
         ratios = np.diff(kept) / _usual(np.diff(kept))
         steps = np.where(np.rint(ratios) <= MOST_MISSING + 1, np.rint(ratios).clip(1), 1)
         counts = count + np.append(0, np.cumsum(steps))
         # The last pulses wait for their neighbours in the following block.
-        last = len(kept) - 1 if following is None else max(0, len(kept) - 1 - NEIGHBOURS)
+        last = len(kept) - 1 if is_last else max(0, len(kept) - 1 - NEIGHBOURS)
         if np.median(np.abs(ratios - 1)) < UNEVEN / 2:
-            turns = np.arange(np.ceil(count / pulses), (counts[last] + (following is None)) / pulses)
+            turns = np.arange(np.ceil(count / pulses), (counts[last] + is_last) / pulses)
             yield np.interp(pulses * turns, counts, kept)
         count, pending = counts[last], pending[pending >= kept[last]]
 

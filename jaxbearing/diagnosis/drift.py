@@ -27,11 +27,12 @@ ROUNDS = 3
 SHARPER = 1.5  # how much more the lines must stand out, for the drift to be believed
 
 
-def follow(envelopes: Envelopes, steady: Spectra, shaft: float) -> tuple[Spectra, np.ndarray | None]:
+def follow(envelopes: Envelopes, shaft: float) -> tuple[Spectra, np.ndarray | None]:
     """The spectra with the drift taken out, and the shaft's angle at even times, in any unit.
 
-    Where no drift sharpens the lines, these are the `steady` spectra and None.
+    Where no drift sharpens the lines, these are the plain spectra and None.
     """
+    steady = spectra_of(envelopes, shaft)
     speeds = _relative_speeds(envelopes, shaft * envelopes.duration)
     if np.ptp(speeds) < LEAST_DRIFT:
         return steady, None

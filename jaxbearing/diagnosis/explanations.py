@@ -19,9 +19,8 @@ from jaxbearing.diagnosis.spectra import weight_of
 # A part's frequency over the geometric one. Dimensions and contact angles are uncertain by 2%. A lightly
 # loaded cage also lags, which lowers every frequency but the inner race's.
 SLIP = {"inner": (0.98, 1.03), "outer": (0.95, 1.02), "ball": (0.95, 1.02), "cage": (0.95, 1.02)}
-WANDER = 0.002  # how far a harmonic of a steady shaft may lie from its place, as a share of its frequency
 FAR_COST = 4.0  # of supposing that the given speed is wrong by more than RPM_ERROR
-STRAY_COST = 8.0  # of supposing a source that is not known, such as another shaft
+STRAY_COST = 12.0  # of supposing a source that is not known, such as another shaft
 # Couplings, vanes and pistons commonly knock up to six times a turn. A higher harmonic alone is unusual.
 USUAL_KNOCKS, UNUSUAL_COST = 6, 3.0
 COINCIDENCE = 0.02  # orders; a match to a high harmonic that is less exact than this may be chance
@@ -81,34 +80,39 @@ class Scene:
             found.insert(0, Explanation("mains", speed, shaft, top, is_sure=True))
         elif speed is None and is_hum(self.search.spectra, rhythm.hz):  # The machine may be standing still.
             found.insert(0, Explanation("mains", speed, shaft, top))
-        is_known = any(each.is_sure and each.is_near for each in found)
-        is_like_cage = any(each.cause == "cage" for each in found)
-        if not is_known and (
-            self.logger.causes(rhythm)
-            or (is_like_cage and self.logger.causes_slow(rhythm, self.search.spectra))
-        ):
+        if self._is_the_loggers(rhythm, found):
             found.insert(0, Explanation("logger", speed, shaft, top))
-        ranked = sorted(found, key=lambda each: (-each.score, each.cause in SLIP))
-        return list(
-            {each.cause: next(e for e in ranked if e.cause == each.cause) for each in ranked}.values()
+        best: dict[str, Explanation] = {}
+        for each in sorted(found, key=lambda each: (-each.score, each.cause in SLIP)):  # A part loses a tie.
+            best.setdefault(each.cause, each)
+        return list(best.values())
+
+    def _is_the_loggers(self, rhythm: Rhythm, found: list[Explanation]) -> bool:
+        if any(each.is_sure and each.is_near for each in found):  # 50 Hz is 512 samples at 25.6 kHz.
+            return False
+        is_like_cage = any(each.cause == "cage" for each in found)
+        return self.logger.causes(rhythm) or (
+            is_like_cage and self.logger.causes_slow(rhythm, self.search.spectra)
         )
 
-    def fits(self, fault: str, hz: float, shaft: float) -> bool:
+    def _fits(self, fault: str, hz: float, shaft: float) -> bool:
         low, high = SLIP[fault]
-        return low <= hz / (getattr(self.machine.orders, fault) * shaft) <= high
+        ratio = hz / (getattr(self.machine.orders, fault) * shaft)
+        # A ball's defect strikes the two races unequally, so its rhythm may be the spin, at half the rate.
+        return low <= ratio <= high or (fault == "ball" and low <= 2 * ratio <= high)
 
     def _at_speed(self, rhythm: Rhythm, speed: Speed) -> Iterator[Explanation]:
-        faults = [fault for fault in SLIP if self.fits(fault, rhythm.hz, speed.hz)]
+        faults = [fault for fault in SLIP if self._fits(fault, rhythm.hz, speed.hz)]
         # The given speed may be twice or three times the true one, whose harmonic then seems to confirm it.
         is_possible = speed.is_near or any(
-            _whole(each.hz, each.error, speed) for each in self.speeds if each.is_near
+            speed.harmonic_at(each.hz, each.error) for each in self.speeds if each.is_near
         )
         if not (faults or is_possible):
             return
         # Whatever turns with a shaft may be modulated by it, so these sidebands speak for the speed.
         at_shaft = self.search.sidebands(rhythm, speed.hz, speed.hz) if rhythm.hz > 1.5 * speed.hz else ()
         score = speed.support + _weight(at_shaft) - (0 if speed.is_near else FAR_COST)
-        whole = _whole(rhythm.hz, rhythm.error, speed)
+        whole = speed.harmonic_at(rhythm.hz, rhythm.error)
         if is_possible and whole:
             is_unusual = whole > USUAL_KNOCKS and whole * speed.error > COINCIDENCE * speed.hz
             yield Explanation(
@@ -148,13 +152,8 @@ class Scene:
             return ()
         low, high = (1, 1) if fault == "inner" else self.machine.orders.cage * np.array(SLIP["cage"])
         lines = self.search.sidebands(rhythm, low * slowest, high * fastest)
-        return lines if len(lines) >= 2 else ()  # One may be chance.
-
-
-def _whole(hz: float, error: float, speed: Speed) -> int:
-    """Which harmonic of the speed a frequency is, or 0."""
-    whole = round(hz / speed.hz)
-    return whole if abs(hz - whole * speed.hz) <= error + whole * speed.error + WANDER * hz else 0
+        # Modulation leaves lines on both sides. Those on one side only are a beat with some other rhythm.
+        return lines if len({line.sideband for line in lines}) == 2 else ()
 
 
 def _weight(sidebands: tuple[Line, ...]) -> float:

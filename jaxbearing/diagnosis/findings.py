@@ -133,20 +133,12 @@ def findings_in(scene: Scene) -> list[Finding]:
 
 
 def _explained(scene: Scene, rhythm: Rhythm) -> Finding:
-    explanations = scene.explain(rhythm)
     if (divisor := scene.search.divisor_of(rhythm)) > 1:
         hz = rhythm.hz / divisor
-        slower = scene.search.rhythm_at(
+        rhythm = scene.search.rhythm_at(
             hz, SLOW_HARMONICS if hz < SLOW * scene.machine.shaft else FAST_HARMONICS
         )
-        of_slower = scene.explain(slower)
-        # A ball's defect strikes the two races unequally, so half its frequency may be its own.
-        is_ball = (explanations[0].cause, divisor) == ("ball", 2) and explanations[0].score >= of_slower[
-            0
-        ].score + LEAD
-        if not is_ball:
-            rhythm, explanations = slower, of_slower
-    best, *others = explanations
+    best, *others = scene.explain(rhythm)
     return Finding(rhythm, best, tuple(each for each in others if best.score - each.score < CLOSE))
 
 

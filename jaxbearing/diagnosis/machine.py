@@ -18,6 +18,8 @@ MAINS_HZ = (50.0, 60.0)
 MAINS_MULTIPLES = (1, 2, 3, 6)  # as motors, rectifiers and drives make them
 MAINS_ERROR = 0.002
 CLOCK_ERROR = 0.03  # of a sample rate that was rounded, as 20,480 Hz is to 20 kHz
+WANDER = 0.002  # how far a harmonic of a steady shaft may lie from its place, as a share of its frequency
+HARMONIC_COST = 4.0  # of a speed whose lines a better supported, slower one has too
 TACHOMETER_SUPPORT = 10.0  # as much as a loud line and its harmonic
 
 
@@ -75,6 +77,11 @@ class Speed(NamedTuple):
     support: float
     is_near: bool
 
+    def harmonic_at(self, hz: float, error: float) -> int:
+        """Which harmonic of this speed a frequency is, give or take its error, or 0."""
+        whole = round(hz / self.hz)
+        return whole if abs(hz - whole * self.hz) <= error + whole * self.error + WANDER * hz else 0
+
 
 def speeds_in(spectra: Spectra, shaft: float, *, is_exact: bool) -> list[Speed]:
     """Every speed that has a clear line, or clear second and third harmonics, with the best supported first.
@@ -98,8 +105,10 @@ def speeds_in(spectra: Spectra, shaft: float, *, is_exact: bool) -> list[Speed]:
         is_near = not is_exact and abs(hz[best] / shaft - 1) <= RPM_ERROR + errors[best] / shaft
         is_new = all(abs(hz[best] - speed.hz) > spectra.bin for speed in speeds)
         if is_new and (is_near or not mains_multiple(hz[best], errors[best])):
-            speeds.append(Speed(float(hz[best]), float(errors[best]), float(supports[best]), bool(is_near)))
-    return speeds
+            is_harmonic = any(speed.harmonic_at(hz[best], errors[best]) for speed in speeds)
+            support = float(supports[best]) - HARMONIC_COST * is_harmonic
+            speeds.append(Speed(float(hz[best]), float(errors[best]), support, bool(is_near)))
+    return sorted(speeds, key=lambda speed: -speed.support)
 
 
 def mains_multiple(hz: float, error: float) -> float | None:

@@ -22,6 +22,7 @@ LINE_COST, MOST_PER_LINE, PROOF = 4.0, 14.0, 20.0
 SPREAD = 0.003  # of a line's frequency, by slip that varies
 OVERTONE = 1 / 3  # A slower comb whose other lines have this share of the power is the true rhythm.
 MOST_DIVISOR = 30
+MOST_POINTS = 400  # of a spectrum, the tallest, that are tried as a comb's first line
 SIDEBAND_HARMONICS = np.array([1, 2, 3])
 SMEAR = 0.02  # half the width of a hump, as a share of its frequency
 
@@ -74,7 +75,9 @@ class Search:
         """The comb with most weight whose first line is visible, between two frequencies."""
         spectra = self.spectra
         first, last = spectra.index(np.array([low, high]))
-        points = first + np.flatnonzero(self.powers[:, first : last + 1].max(axis=0) >= VISIBLE)
+        tallest = self.powers[:, first : last + 1].max(axis=0)
+        points = np.flatnonzero(tallest >= VISIBLE)
+        points = first + points[np.argsort(-tallest[points])[:MOST_POINTS]]
         offsets = np.linspace(-0.5, 0.5, harmonics + 2)[1:-1]
         candidates = np.add.outer(points, offsets).ravel() * spectra.bin / FINE
         scores = self._scores(self._combs(candidates, harmonics))

@@ -71,31 +71,25 @@ def judge(
 ) -> Diagnosis:
     """Judge the samples from `start` seconds. `turns` is a tachometer's angle at even times, start to end."""
     duration, has_tachometer = len(x) / sample_rate, turns is not None
+    highest = machine.shaft if turns is None else np.diff(turns).max() * (len(turns) - 1) / duration
+    envelopes = demodulate(x, sample_rate, shaft=highest, fastest=max(machine.orders) * highest)
     if turns is None:
-        envelopes = demodulate(
-            x, sample_rate, shaft=machine.shaft, fastest=max(machine.orders) * machine.shaft
-        )
-        spectra, turns = drift.follow(envelopes, spectra_of(envelopes, machine.shaft), machine.shaft)
+        spectra, turns = drift.follow(envelopes, machine.shaft)
     else:
-        highest = np.diff(turns).max() * (len(turns) - 1) / duration
-        envelopes = demodulate(x, sample_rate, shaft=highest, fastest=max(machine.orders) * highest)
         times = np.linspace(0, duration, len(turns))
-        turns = np.interp(times * envelopes.duration / duration, times, turns)
+        turns = np.interp(times * envelopes.duration / duration, times, turns)  # over the part that was kept
         machine = replace(machine, rpm=60 * float(turns[-1] - turns[0]) / envelopes.duration)
         spectra = spectra_of(envelopes.in_angle(turns), machine.shaft)
 
     result = _judge_spectra(spectra, machine, Logger(x, sample_rate), has_tachometer)
+    shows_nothing = result.verdict == "none" and not (result.measured_rpm or result.impact_order)
     if result.verdict == "none" and duration * machine.shaft < TURNS_FOR_NONE:
         result = replace(result, verdict="inconclusive", reason=too_short(duration, machine.shaft))
-    elif (
-        result.verdict == "none"
-        and not (result.measured_rpm or result.impact_order)
-        and drift.has_passing_lines(envelopes, machine.shaft)
-    ):
+    elif shows_nothing and drift.has_passing_lines(envelopes, machine.shaft):
         result = replace(result, verdict="inconclusive", reason=reasons.UNSTEADY)
     if turns is not None:
-        speeds = np.diff(turns) / np.diff(turns).mean() * (result.measured_rpm or machine.rpm)
-        result = replace(result, rpm_range=(float(speeds.min()), float(speeds.max())))
+        rpm = np.diff(turns) / np.diff(turns).mean() * (result.measured_rpm or machine.rpm)
+        result = replace(result, rpm_range=(float(rpm.min()), float(rpm.max())))
     return replace(result, seconds=(start, start + duration), tachometer=has_tachometer)
 
 
@@ -150,7 +144,7 @@ def _decide(findings: list[Finding]) -> tuple[str, list[Finding]]:
     # Where the strongest impacts point to another speed, no part that fits the given speed can be trusted.
     further = [each for each in findings if first.best.is_near and _stands_beside(each, first)]
     faults: dict[str, Finding] = {}
-    for each in [first] * first.is_fault + further:
+    for each in [first, *further] if first.is_fault else further:
         faults.setdefault(each.best.cause, each)
     return (next(iter(faults)), [*faults.values()]) if faults else ("inconclusive", [first])
 
@@ -168,5 +162,7 @@ def _stands_beside(finding: Finding, first: Finding) -> bool:
 
 def _is_harmless(finding: Finding) -> bool:
     """Whether the shaft or the mains surely causes it, at a frequency where it hides no fault."""
-    hides_fault = any(rival.cause in FAULT_TYPES and rival.is_near for rival in finding.rivals)
+    # The shaft's harmonic is only as sure as the speed, so there a part at another speed counts too.
+    parts = [rival for rival in finding.rivals if rival.cause in FAULT_TYPES]
+    hides_fault = any(rival.is_near or finding.best.cause == "shaft" for rival in parts)
     return finding.best.is_sure and finding.best.is_near and not hides_fault
