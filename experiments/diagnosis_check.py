@@ -19,6 +19,8 @@ from jaxbearing.cli.parsing import option, parse
 from jaxbearing.data.readers import pick_channels, read
 from jaxbearing.data.recording import Recording
 from jaxbearing.data.simulator import CLASSES, simulate
+from jaxbearing.data.windows import sample_rate_of
+from jaxbearing.diagnosis.stretch import TURNS_FOR_NONE
 from jaxbearing.diagnosis.verdict import diagnose
 from jaxbearing.errors import DataError
 from jaxbearing.report.table import Table
@@ -56,7 +58,8 @@ GOALS = (
     Goal("drifting", "drifting"),
     Goal("rpm further off", "further off", right=0),
     Goal("IMS test 2, bearing 1", "560 to 980", wrong=1),
-    Goal("all healthy CWRU and IMS", "healthy$|^healthy machines", wrong=1 / 200),
+    Goal("all healthy CWRU and IMS", "healthy$", wrong=1 / 200),
+    Goal("all healthy machines", "^healthy machines", wrong=1 / 200),
     Goal("all UESTC", "^UESTC"),
     Goal("all run-ups", "run-up", wrong=1),
 )
@@ -99,6 +102,13 @@ def healthy_machine(seed: int) -> Recording:
     geometry = CATALOGUE[rng.choice(["6203", "6205"])]
     given = rpm * rng.uniform(0.98, 1.02)
     return Recording({"vibration": x}, float(rate), faults=(), rpm=given, geometry=geometry, simulated=True)
+
+
+def healthy_machines(seeds: Iterable[int]) -> Iterator[Case]:
+    """Those that are too short for a verdict of `none` have a row of their own."""
+    for recording in map(healthy_machine, seeds):
+        turns = len(recording.channels["vibration"]) / sample_rate_of(recording) * (recording.rpm or 0) / 60
+        yield "healthy machines" + f", under {TURNS_FOR_NONE} turns" * (turns < TURNS_FOR_NONE), recording
 
 
 def simulated_faults(seeds: Iterable[int]) -> Iterator[Case]:
@@ -247,7 +257,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             if not rows:
                 raise DataError(f"{options.recordings} holds none of the folders that --help lists")
             print(table("Other recordings", rows))
-        healthy = (("healthy machines", healthy_machine(options.seed + n)) for n in range(options.healthy))
+        healthy = healthy_machines(range(options.seed, options.seed + options.healthy))
         seeds = range(options.seed, options.seed + options.faulty)
         print(table("Simulated", tally(chain(healthy, simulated_faults(seeds), simulated_speeds(seeds)))))
 

@@ -107,7 +107,13 @@ class Scene:
         is_possible = speed.is_near or any(
             speed.harmonic_at(each.hz, each.error) for each in self.speeds if each.is_near
         )
-        if not (faults or is_possible):
+        # The cage's own lines are no sign of another speed.
+        is_cage = any(
+            self._fits("cage", speed.hz, each.hz)
+            for each in self.speeds
+            if each.is_near and each.support > speed.support
+        )
+        if is_cage or not (faults or is_possible):
             return
         # Whatever turns with a shaft may be modulated by it, so these sidebands speak for the speed.
         at_shaft = self.search.sidebands(rhythm, speed.hz, speed.hz) if rhythm.hz > 1.5 * speed.hz else ()

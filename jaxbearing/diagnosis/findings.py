@@ -179,7 +179,8 @@ def ball_hump(scene: Scene, speed: Speed, findings: list[Finding]) -> Finding | 
         each.rhythm.hz for each in findings if each.is_strong and each.is_sharp and each.best.cause != "cage"
     ]
     is_skirt = any(abs(math.remainder(hz, rate)) < 2 * SMEAR * hz for rate in knocks)
-    if scores[view, best] < HUMP_DEVIATIONS or height < max(LEAST_HUMP, 2 * elsewhere) or is_skirt:
+    stands_out = height >= LEAST_HUMP and height - 1 >= 2 * (elsewhere - 1)  # each over the floor, which is 1
+    if scores[view, best] < HUMP_DEVIATIONS or not stands_out or is_skirt:
         return None
     depth = search.depth(view, np.array([hz]), 1.5 * SMEAR, 1e-9)
     rhythm = Rhythm(hz, SMEAR * hz, view, (Line(1, 0, hz, decibels(height)),), depth)

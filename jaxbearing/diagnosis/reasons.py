@@ -21,7 +21,7 @@ def for_verdict(verdict: str, about: list[Finding], evidence: dict[str, Family],
         fainter = [
             f" Fainter lines at the {PARTS[fault]} frequency ({family.depth:.0%}) may be a further fault."
             for fault, family in evidence.items()
-            if fault not in named and family.proven and family.depth >= DEEP / 2
+            if fault not in named and family.proven and family.depth >= DEEP / 2 and not about[0].smeared
         ]
         return " There is a second fault. ".join(map(_fault, about)) + "".join(fainter)
     if about:
