@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxbearing as jb
+from jaxbearing import backend
 from jaxbearing.data import stretches
 from jaxbearing.data.readers import text
 from jaxbearing.data.readers.stored import EXCERPT, StoredChannel
@@ -109,10 +110,11 @@ def test_one_sensor_answers_for_a_failed_one(tmp_path, monkeypatch):
     assert answer(live, dead)[:2] == (False, ())
 
 
-def test_no_length_compiles_anew(model, caplog):
-    predict(model, signal("inner", 2000))
+def test_one_program_for_each_size_of_batch_serves_every_length(model, caplog):
+    for size in backend.batching().predict_windows:
+        predict(model, signal("inner", 512 * size * backend.THREADS))
     with jax.log_compiles():
-        for windows in (2, 33, 65, 100):
+        for windows in (2, 7, 11, 23, 33, 65, 100):
             assert len(predict(model, signal("inner", 512 * windows)).times) == windows
     assert "Compiling" not in caplog.text
 
