@@ -1,5 +1,7 @@
 """A run's report, which is what its JSON holds, as tables for the terminal and for the manual."""
 
+from collections import defaultdict
+from statistics import mode
 from typing import Any
 
 from jaxbearing.report.table import Table
@@ -120,18 +122,21 @@ def _figures(record: Record) -> list[str]:
 
 def markdown(report: Report, case: str) -> str:
     """One row for each workload, and one column for each peer. A missed goal is in italics."""
-    grouped = workloads(report, case)
-    peers = list(dict.fromkeys(_title(peer) for _, *others in grouped.values() for peer in others))
-    header, rows = ["Workload", "jaxbearing", "First call", "Working memory", "Of ceiling", *peers], []
+    grouped, goals = workloads(report, case), defaultdict(list)
+    for _, *others in grouped.values():
+        for peer in others:
+            goals[peer["name"]].append(peer["goal"])
+    usual = {name: mode(each) for name, each in goals.items()}
+    header = ["Workload", "jaxbearing", "First call", "Working memory", "Of ceiling"]
+    header += [f"{name} (goal {goal:g}x)" for name, goal in usual.items()]
+    rows = []
     for workload, (ours, *others) in grouped.items():
-        ratios = {_title(peer): _ratio(peer) for peer in others}
+        ratios = {peer["name"]: _ratio(peer, usual[peer["name"]]) for peer in others}
         memory, goal = _megabytes(ours["working_bytes"]), ours["memory_goal"]
         if goal:
             memory = f"{_marked(memory, ours['working_bytes'] <= goal)} (goal {_megabytes(goal)})"
         times = _duration(ours["seconds_per_item"]), f"{ours['first_call_seconds']:.1f} s"
-        rows.append(
-            [workload, *times, memory, _share(ours), *(ratios.get(peer, "not run") for peer in peers)]
-        )
+        rows.append([workload, *times, memory, _share(ours), *(ratios.get(name, "") for name in usual)])
     return f"## {title_of(case)}\n\n{Table(header, rows).markdown()}"
 
 
@@ -139,13 +144,11 @@ def meets_goal(peer: Record) -> bool:
     return peer["ratio"] >= peer["goal"]
 
 
-def _title(peer: Record) -> str:
-    return f"{peer['name']} (goal {peer['goal']:g}x)"
-
-
-def _ratio(peer: Record) -> str:
-    timed = peer["status"] == "timed"
-    return _marked(f"{_rounded(peer['ratio'])}x", meets_goal(peer)) if timed else peer["status"]
+def _ratio(peer: Record, usual_goal: float) -> str:
+    if peer["status"] != "timed":
+        return peer["status"]
+    ratio = _marked(f"{_rounded(peer['ratio'])}x", meets_goal(peer))
+    return ratio if peer["goal"] == usual_goal else f"{ratio} (goal {peer['goal']:g}x)"
 
 
 def _marked(text: str, met: bool) -> str:
