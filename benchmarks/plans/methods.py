@@ -122,5 +122,5 @@ def cases() -> Iterator[Case]:
                 f"{name}, {STEPS} training steps of {SEEDS} seeds together",
                 partial(_lower, partial(_dispatch, seeds=SEEDS), method),
                 Budget(int(2 * STEPS * most_launches[0])),
-                tuple(target for target in targets if target[1] == 1),
+                targets[:1],
             )
