@@ -101,6 +101,12 @@ def method_options(*, shares_cores: bool) -> dict[str, Any]:
     return METHOD_OPTIONS | (ONE_THREAD if shares_cores else {})
 
 
+def step_options(*, shares_cores: bool) -> dict[str, Any]:
+    """Compiler options for the training steps on a CPU, whose result must not depend on `shares_cores`."""
+    # After jax 0.10, a program for one thread rounds differently, so workers run the usual program.
+    return method_options(shares_cores=shares_cores and jax.__version_info__ < (0, 11))
+
+
 def table_bytes(device: jax.Device) -> int:
     """How large a table of features may be on this device. The rest of its memory is for the work."""
     limit = (device.memory_stats() or {}).get("bytes_limit")

@@ -13,7 +13,7 @@ from jaxbearing import backend, worker
 from jaxbearing.data.windows import Windows
 from jaxbearing.errors import DataError
 from jaxbearing.methods.base import Context, Method, is_built_in
-from jaxbearing.transforms.cpu.threads import on_all_cores
+from jaxbearing.transforms.cpu.threads import all_cores_held, on_all_cores
 
 BLOCK = 32  # Windows that share an augmentation seed. Batches are whole blocks.
 
@@ -103,11 +103,15 @@ def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
     def call(method: Method, *arrays: Any) -> Result:
         if backend.is_tracing():  # The caller's program may be for any platform.
             return plain(method, *arrays)
-        shares_cores = runs_in_threads(method) or worker.current.get()
         with backend.own_forms():
             if not backend.on_cpu():
                 return plain(method, *arrays)
-            return (on_one_core if shares_cores else on_every_core)(method, *arrays)
+            if runs_in_threads(method):
+                return on_one_core(method, *arrays)
+            if not worker.current.get():
+                return on_every_core(method, *arrays)
+            with all_cores_held():  # Workers take turns, so that each runs the program that it would alone.
+                return jax.block_until_ready(on_every_core(method, *arrays))
 
     return call
 

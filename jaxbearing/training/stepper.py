@@ -154,7 +154,7 @@ def program_of(stepper: Stepper, *, shares_cores: bool = False) -> Any:
         return _take_steps(stepper, Work(*work))
 
     is_cpu = stepper.devices[0].platform == "cpu"
-    options = backend.method_options(shares_cores=shares_cores) if is_cpu else None
+    options = backend.step_options(shares_cores=shares_cores) if is_cpu else None
     return parallel.over_devices(train, stepper.devices, options)
 
 

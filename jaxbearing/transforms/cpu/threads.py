@@ -7,6 +7,7 @@ also waits for the very threads that run programs, so two that are shared out at
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import chain, islice
 from threading import Event, Lock, RLock
@@ -118,6 +119,11 @@ def alone(program: Callable[..., Array], *arrays: Any, **static: Any) -> Array:
     """Finish a program that XLA shares out among the cores, while no other such work runs."""
     with _all_cores:
         return program(*arrays, **static).block_until_ready()
+
+
+def all_cores_held() -> AbstractContextManager:
+    """Around finishing any other program that XLA shares out among the cores."""
+    return _all_cores
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
