@@ -48,7 +48,10 @@ def padded(rows: np.ndarray, size: int) -> np.ndarray:
 
 
 def on_first_device(tree: Any) -> Any:
-    """JAX compiles a program again for arrays that are not tied to a device, so all of ours are."""
+    """Put arrays on the first device, or in a worker on the worker's own.
+
+    JAX compiles a program again for arrays that are not tied to a device.
+    """
     return jax.device_put(tree, worker.own_device())
 
 

@@ -63,7 +63,7 @@ def train(
     recipe, devices = method.recipe, table.devices
     if recipe.patience and not len(validation):
         raise DataError("patience needs a validation set, and there is none: add data, or raise its share")
-    batch = _batch_size(recipe, devices)
+    batch = math.ceil(recipe.batch_size / len(devices)) * len(devices)
     per_epoch = math.ceil(len(table) / batch)
     rates = learning_rates(recipe, recipe.epochs * per_epoch)
 
@@ -137,10 +137,10 @@ def compile_steps(method: Method, windows: Windows, devices: parallel.Devices, s
     truth = truth_of(target, windows.recordings, classes)[windows.owners]
     network = _new_network(method, shapes, classes, seed)
     stepper = Stepper.of(_weighted(method, classes, truth), network, devices)
-    batch = _batch_size(method.recipe, devices)
+    batch = method.recipe.batch_size
 
     def one_dispatch(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
-        return np.zeros((STEPS_PER_DISPATCH, batch // len(devices), *shape), dtype)
+        return np.zeros((STEPS_PER_DISPATCH, batch, *shape), dtype)
 
     features = {name: one_dispatch(shape) for name, shape in shapes.items()}
     examples = parallel.replicate((features, one_dispatch(truth.shape[1:], truth.dtype)), devices)
@@ -165,11 +165,6 @@ def finished(
 def _is_over(recipe: Recipe, history: list[Epoch]) -> bool:
     has_stalled = recipe.patience and history and len(history) - best_epoch(history) >= recipe.patience
     return bool(has_stalled) or len(history) >= recipe.epochs
-
-
-def _batch_size(recipe: Recipe, devices: parallel.Devices) -> int:
-    """The recipe's, rounded up so that every device gets as many windows."""
-    return math.ceil(recipe.batch_size / len(devices)) * len(devices)
 
 
 def _weighted(method: Method, classes: Sequence[str], truth: np.ndarray) -> Method:
